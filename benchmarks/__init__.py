@@ -1,0 +1,1 @@
+"""Measurements of speed, size, power and accuracy. Run `python -m benchmarks --help`."""
