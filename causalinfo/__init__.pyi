@@ -1,0 +1,30 @@
+from . import simulate as simulate
+from .analysis.autoregression import fit_var as fit_var
+from .analysis.comparison import compare as compare
+from .analysis.delays import delay_scan as delay_scan
+from .analysis.entropies import entropy_rate as entropy_rate
+from .analysis.fisher import iggc as iggc
+from .analysis.geweke import granger as granger
+from .analysis.networks import network as network
+from .analysis.pairs import decompose as decompose
+from .analysis.pairs import directed_information as directed_information
+from .analysis.pairs import instantaneous_exchange as instantaneous_exchange
+from .analysis.pairs import mutual_information as mutual_information
+from .analysis.pairs import transfer_entropy as transfer_entropy
+from .analysis.spectral import spectral_granger as spectral_granger
+from .core.lags import Lags as Lags
+from .data.errors import DataError as DataError
+from .data.files import read as read
+from .data.series import TimeSeries as TimeSeries
+from .data.spikes import bin_spikes as bin_spikes
+from .estimators.discrete import Discrete as Discrete
+from .estimators.gaussian import Gaussian as Gaussian
+from .estimators.glm import GLM as GLM
+from .estimators.kernel import Kernel as Kernel
+from .estimators.knn import KNN as KNN
+from .estimators.knn import KSG as KSG
+from .estimators.neural import Neural as Neural
+from .inference.resampling import Surrogates as Surrogates
+from .results.storage import load as load
+
+__version__: str

@@ -1,0 +1,1 @@
+"""The lagged design, the measures, and the protocol between estimators and tests."""

@@ -1,0 +1,143 @@
+"""The lagged design: the only place where time is indexed."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from causalinfo.core.query import Column, Query
+from causalinfo.core.signals import Evoked, Signals, Standardized
+from causalinfo.data.errors import DataError
+from causalinfo.data.series import TimeSeries
+
+Selection = slice | np.ndarray
+_ALL = slice(None)
+_CHUNK_CELLS = 2**22
+
+
+class Design:
+    """The rows of an analysis: samples whose `depth` predecessors are valid and in the same trial.
+
+    `rows` holds their positions in the series, in ascending order. Columns are made on demand.
+    """
+
+    def __init__(self, signals: Signals, depth: int, rows: np.ndarray | None = None) -> None:
+        self.signals, self.series, self.depth = signals, signals.series, depth
+        self.rows = np.flatnonzero(signals.history >= depth) if rows is None else rows
+
+    @classmethod
+    def of(cls, series: TimeSeries, depth: int = 0, *, evoked: Evoked = "remove") -> "Design":
+        return cls(Signals(series, evoked), depth)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_missing(self) -> int:
+        """How many windows were left out for holding a masked or missing sample."""
+        whole = np.maximum(self.series.lengths - self.depth, 0).sum()
+        return int(whole - np.count_nonzero(self.signals.history >= self.depth))
+
+    @property
+    def evoked_removed(self) -> bool:
+        return self.signals.evoked_removed
+
+    @cached_property
+    def n_means(self) -> int:
+        """The degrees of freedom that centring has used: one for each time if the evoked response is removed."""
+        return int(np.count_nonzero(np.bincount(self.time))) if self.evoked_removed else 1
+
+    @cached_property
+    def trial(self) -> np.ndarray:
+        """(row,): each row's trial."""
+        return self.signals.trial[self.rows]
+
+    @cached_property
+    def time(self) -> np.ndarray:
+        """(row,): each row's position within its trial."""
+        return self.signals.time[self.rows]
+
+    @cached_property
+    def segments(self) -> np.ndarray:
+        """(segment + 1,): the edges, as row numbers, of the runs of consecutive samples of one trial."""
+        breaks = np.flatnonzero((np.diff(self.rows) != 1) | (np.diff(self.trial) != 0)) + 1
+        return np.concatenate(([0], breaks, [self.n_rows]))
+
+    @property
+    def values(self) -> np.ndarray:
+        """(sample, channel): the whole series as `columns` hands it out, with 0 where it is not valid."""
+        return self.signals.standardized.values
+
+    @property
+    def scale(self) -> np.ndarray:
+        """(channel,): the size, in the data's units, of one unit of `columns`."""
+        return self.signals.standardized.scale
+
+    def columns(self, columns: Sequence[Column], rows: Selection = _ALL) -> np.ndarray:
+        """(row, column), columns contiguous: each channel z-scored as a whole, less its evoked response."""
+        return _gather(self.values, columns, self.rows[rows])
+
+    def raw(self, columns: Sequence[Column], rows: Selection = _ALL) -> np.ndarray:
+        """(row, column), columns contiguous: the values as given, and symbols as codes from 0."""
+        return _gather(self.series.values, columns, self.rows[rows])
+
+    def chunks(self, width: int) -> Iterator[slice]:
+        """Slices of the rows, each small enough to hold `width` columns in some tens of megabytes."""
+        size = max(_CHUNK_CELLS // max(width, 1), 256)
+        return (slice(first, first + size) for first in range(0, self.n_rows, size))
+
+    def subset(self, rows: Selection) -> "Design":
+        """Some of these rows, with the same standardisation."""
+        return Design(self.signals, self.depth, self.rows[rows])
+
+    def at_depth(self, depth: int) -> "Design":
+        """All the rows that the series has at another depth."""
+        return Design(self.signals, depth)
+
+    def deepened(self, depth: int) -> "Design":
+        """Those of these rows that have a longer history."""
+        return Design(self.signals, depth, self.rows[self.signals.history[self.rows] >= depth])
+
+    def extended(self, like: Sequence[int], raw: np.ndarray, values: np.ndarray) -> "Design":
+        """These rows with surrogate channels appended, each of the kind and scale of a channel in `like`.
+
+        `raw` and `values` are (sample, new channel), as `series.values` and `values` would hold them.
+        """
+        series, signals = self.series, copy.copy(self.signals)
+        signals.series = series.replace(
+            values=np.concatenate([series.values.T, raw.T]).T,
+            names=series.names + tuple(f"{series.names[c]} (surrogate {i})" for i, c in enumerate(like)),
+            kinds=series.kinds + tuple(series.kinds[c] for c in like),
+            labels=series.labels + tuple(series.labels[c] for c in like),
+        )
+        joined = np.asfortranarray(np.concatenate([self.values.T, values.T]).T)
+        signals.standardized = Standardized(joined, np.append(self.scale, self.scale[list(like)]))
+        return Design(signals, self.depth, self.rows)
+
+    def names(self, columns: Iterable[Column]) -> tuple[str, ...]:
+        """The names of the channels that these columns come from."""
+        return tuple(dict.fromkeys(self.series.names[channel] for channel, _ in columns))
+
+    def key(self, query: Query) -> tuple[object, ...]:
+        """Stands for a query in the key of a random draw, whatever the order of the channels."""
+        return tuple(sorted((self.series.names[c], lag) for c, lag in part) for part in query[:2])
+
+    def require_rows(self, needed: int, purpose: str) -> None:
+        if self.n_rows < needed:
+            missing = f", {self.n_missing} being masked or missing" if self.n_missing else ""
+            raise DataError(
+                f"Too few rows: {purpose} needs {needed}, and the data has {self.n_rows} at lag {self.depth}"
+                f"{missing}. Use fewer lags or channels, or longer data."
+            )
+
+
+def _gather(values: np.ndarray, columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    block = np.empty((len(rows), len(columns)), order="F")
+    consecutive = len(rows) > 0 and bool((np.diff(rows) == 1).all())
+    for position, (channel, lag) in enumerate(columns):
+        block[:, position] = values[:, channel][
+            slice(rows[0] - lag, rows[-1] + 1 - lag) if consecutive else rows - lag
+        ]
+    return block

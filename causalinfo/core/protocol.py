@@ -1,0 +1,136 @@
+"""What an estimator provides. Measures, tests, networks and comparisons know nothing else of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from causalinfo.core.design import Design
+from causalinfo.core.nulls import Null
+from causalinfo.core.query import Columns, Query
+from causalinfo.core.run import Run
+
+_JACKKNIFE_BLOCKS = 10
+
+
+class Estimate(NamedTuple):
+    """A value in nats. Networks turn the diagnostics that are numbers into matrices."""
+
+    value: float
+    notes: tuple[str, ...] = ()
+    diagnostics: Mapping[str, Any] = MappingProxyType({})
+
+
+class Outcome(NamedTuple):
+    """What one test found. Where a default test departs from the textbook's, `notes` gives the reason."""
+
+    pvalue: float
+    test: str
+    statistic: float | None = None
+    df: int | tuple[int, int] | None = None
+    null: np.ndarray | None = None
+    textbook_pvalue: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Analytic(NamedTuple):
+    """A test that the estimator computes itself, for a batch of queries."""
+
+    outcomes: Callable[[Sequence[Query]], list[Outcome]]
+
+
+class Resampling(NamedTuple):
+    """A test that the inference layer runs, through `Prepared.observed` and `Prepared.resampled`."""
+
+    null: Null
+    n_resamples: int = 999
+    early_stop: bool = True
+
+
+Test = Analytic | Resampling
+
+
+class Estimator(ABC):
+    """Frozen settings: subclasses are frozen dataclasses, whose repr goes into results."""
+
+    name: ClassVar[str]
+    joint: ClassVar[bool] = False
+    """Whether one fit serves all targets, so that a network is one task and not one for each target."""
+    max_columns: ClassVar[int | None] = None
+    """The widest scope that it handles well. A network that is wider conditions on each target's parents."""
+    linear: ClassVar[bool] = False
+    """Whether it sees linear dependence alone, so that linear criteria are enough to choose its lags."""
+
+    @abstractmethod
+    def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
+        """Why it cannot answer these queries, as a sentence that names the channel and the remedy."""
+
+    @abstractmethod
+    def prepare(self, design: Design, run: Run) -> "Prepared":
+        """Cheap: the work is done when a query needs it."""
+
+    def for_network(self, design: Design, queries: Sequence[Query]) -> "Estimator":
+        """The settings to use for a whole network, such as a sparse fit where regressors outnumber rows."""
+        return self
+
+    def order_scores(
+        self, design: Design, targets: Sequence[int], ceiling: int | None
+    ) -> dict[int, float] | None:
+        """Its own criterion for each order, lowest best; None leaves the choice to the general selection.
+
+        `design` has depth 0, and `ceiling` is the user's limit, if any.
+        """
+        return None
+
+
+class Prepared(ABC):
+    """An estimator bound to a design. It holds what queries share: Gram matrices, trees, fits.
+
+    A query's answers must not depend on which queries came before. Threads may share one instance, and a
+    fresh one can be pickled.
+    """
+
+    def __init__(self, estimator: Estimator, design: Design, run: Run) -> None:
+        self.estimator, self.design, self.run = estimator, design, run
+
+    @abstractmethod
+    def estimate(self, queries: Sequence[Query]) -> list[Estimate]: ...
+
+    @abstractmethod
+    def tests(self) -> Mapping[str, tuple[Test, ...]]:
+        """The tests by name, "auto" among them. Of several under one name, the largest p-value counts."""
+
+    def observed(self, query: Query, null: Null) -> float:
+        """The statistic that `resampled` is compared with."""
+        return self.estimate([query])[0].value
+
+    def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
+        """The statistic for each draw of the null. This refits; estimators override it where they can do better."""
+
+        def refit(draw: int) -> float:
+            design, moved = null.surrogate(
+                self.design, query, null.generator(self.run, self.design, query, draw)
+            )
+            return self.estimator.prepare(design, self.run).estimate([moved])[0].value
+
+        return np.array([refit(draw) for draw in draws])
+
+    def interval(self, query: Query, level: float) -> tuple[float, float]:
+        """A confidence interval. This is the jackknife over blocks of time, which repeats no row."""
+        block = np.arange(self.design.n_rows) * _JACKKNIFE_BLOCKS // self.design.n_rows
+        rests = (self.design.subset(block != left_out) for left_out in range(_JACKKNIFE_BLOCKS))
+        values = [self.estimator.prepare(rest, self.run).estimate([query])[0].value for rest in rests]
+        margin = stdtrit(len(values) - 1, (1 + level) / 2) * np.sqrt((len(values) - 1) * np.var(values))
+        value = self.estimate([query])[0].value
+        return float(value - margin), float(value + margin)
+
+    def local(self, query: Query) -> np.ndarray:
+        """(row,): each row's share of the estimate, which is their mean."""
+        raise ValueError(f"The {self.estimator.name} estimator gives no local values.")
+
+    def entropy(self, target: Columns, given: Columns) -> float:
+        """H(target | given) in nats, in the data's own units."""
+        raise ValueError(f"The {self.estimator.name} estimator gives no entropies.")

@@ -1,0 +1,1 @@
+"""Time series, the forms in which they arrive, and the checks on them."""

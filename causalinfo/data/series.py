@@ -1,0 +1,247 @@
+"""The one form that all data takes inside the package."""
+
+import copy
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from causalinfo.data.adapters import to_recording
+from causalinfo.data.errors import DataError
+from causalinfo.data.kinds import Kind, encode
+from causalinfo.data.recording import Recording
+
+Channels = str | int | Iterable[str | int]
+
+
+class TimeSeries:
+    """Channels over time, in one or more trials.
+
+    Parameters
+    ----------
+    data
+        An array (time, channel) or (trial, time, channel), a list of (time, channel) arrays, a masked
+        array, a DataFrame, a dict of name to array, a DataArray with named dims, or MNE Raw or Epochs.
+    names
+        One name per channel.
+    kinds
+        "continuous", "count" or "symbol": one for all channels, or a dict by name. By default, text and
+        two-valued integers are symbols, small integers from 0 are counts, and all else is continuous.
+    mask
+        True for each sample to leave out: (time,) or (trial, time). NaN is left out too.
+    sfreq, start
+        Samples per second, and the time of each trial's first sample.
+
+    Attributes
+    ----------
+    values
+        Read-only (sample, channel), with the trials end to end. NaN marks what is left out, and a symbol
+        is its position in that channel's `labels`.
+    lengths
+        The number of samples in each trial.
+    """
+
+    values: np.ndarray
+    lengths: np.ndarray
+    names: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+    labels: tuple[tuple[Any, ...], ...]
+    sfreq: float | None
+    start: float
+    notes: tuple[str, ...]
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        names: Sequence[str] | None = None,
+        kinds: Kind | Mapping[str, Kind] | None = None,
+        mask: Any = None,
+        sfreq: float | None = None,
+        start: float | None = None,
+    ) -> None:
+        recording = data._as_recording() if isinstance(data, TimeSeries) else to_recording(data)
+        self.names = _checked_names(recording, recording.names if names is None else names)
+        self.lengths = np.asarray(recording.lengths, dtype=np.int64)
+        self.sfreq = recording.sfreq if sfreq is None else float(sfreq)
+        self.start = recording.start if start is None else float(start)
+        self.notes = recording.notes
+        if self.sfreq is not None and not 0 < self.sfreq < np.inf:
+            raise ValueError(f"sfreq is {self.sfreq}. It must be a positive number of samples per second.")
+        stated = dict(enumerate(data.kinds)) if isinstance(data, TimeSeries) else {}
+        if isinstance(kinds, Mapping):
+            stated |= {self._position(name): kind for name, kind in kinds.items()}
+        elif kinds is not None:
+            stated = dict.fromkeys(range(len(self.names)), kinds)
+        self._fill(recording.columns, stated, mask)
+
+    def _fill(self, columns: Sequence[np.ndarray], stated: Mapping[int, Kind], mask: Any) -> None:
+        self.values = np.empty((self.lengths.sum(), len(columns)), order="F")
+        kinds, labels = [], []
+        for position, column in enumerate(columns):
+            channel = encode(column, self.names[position], stated.get(position))
+            self.values[:, position] = channel.values
+            kinds.append(channel.kind)
+            labels.append(channel.labels)
+        if mask is not None:
+            self.values[self._checked_mask(mask)] = np.nan
+        self.kinds, self.labels = tuple(kinds), tuple(labels)
+        self.values.flags.writeable = False
+
+    def _checked_mask(self, mask: Any) -> np.ndarray:
+        flat = np.concatenate([np.ravel(part) for part in mask]) if np.ndim(mask[0]) else np.asarray(mask)
+        if flat.shape != (len(self.values),) or not np.isin(flat, (0, 1)).all():
+            raise DataError(
+                f"The mask has {flat.size} entries of type {flat.dtype}. It needs one True or False for each "
+                f"of the {len(self.values)} samples; to mask single channels, use a masked array."
+            )
+        return flat.astype(bool)
+
+    def _as_recording(self) -> Recording:
+        columns = [
+            np.ma.array(np.array(labels)[np.nan_to_num(values).astype(int)], mask=np.isnan(values))
+            if labels
+            else values
+            for values, labels in zip(self.values.T, self.labels, strict=True)
+        ]
+        return Recording(columns, self.lengths.tolist(), self.names, self.sfreq, self.start, self.notes)
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.names)
+
+    @property
+    def n_trials(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def aligned(self) -> bool:
+        """Whether there are several trials, all of one length."""
+        return self.n_trials > 1 and bool((self.lengths == self.lengths[0]).all())
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(sample,): True where any channel is missing or masked."""
+        return np.asarray(np.isnan(self.values).any(axis=1))
+
+    @property
+    def times(self) -> np.ndarray:
+        """The time of each sample of the longest trial: in seconds, or in samples without `sfreq`."""
+        return self.start + np.arange(self.lengths.max()) / (self.sfreq or 1)
+
+    @property
+    def trial_of_sample(self) -> np.ndarray:
+        return np.repeat(np.arange(self.n_trials), self.lengths)
+
+    @property
+    def time_of_sample(self) -> np.ndarray:
+        """Each sample's position within its trial."""
+        return np.arange(len(self.values)) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
+
+    def positions(self, channels: Channels) -> tuple[int, ...]:
+        """The positions of the channels, each given by name or by position."""
+        listed = channels if isinstance(channels, Iterable) and not isinstance(channels, str) else [channels]
+        positions = tuple(self._position(channel) for channel in listed)
+        if repeated := _repeated(self.names[position] for position in positions):
+            raise DataError(f"Channel {repeated[0]!r} is listed twice. Name each channel once.")
+        return positions
+
+    def _position(self, channel: object) -> int:
+        if isinstance(channel, str) and channel in self.names:
+            return self.names.index(channel)
+        if isinstance(channel, int | np.integer) and -self.n_channels <= channel < self.n_channels:
+            if str(channel) in self.names and self.names[channel] != str(channel):
+                raise DataError(
+                    f"Channel {channel} is ambiguous: position {channel} holds {self.names[channel]!r}, and "
+                    f"another channel is named {str(channel)!r}. Give the name as a string."
+                )
+            return int(channel) % self.n_channels
+        close = difflib.get_close_matches(str(channel), self.names, n=1)
+        listed = ", ".join(map(repr, self.names[:12])) + (", ..." if self.n_channels > 12 else "")
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise DataError(
+            f"There is no channel {channel!r}. The {self.n_channels} channels are {listed}.{hint}"
+        )
+
+    def pick(self, channels: Channels) -> "TimeSeries":
+        """Only these channels, in this order."""
+        return self.take(self.positions(channels))
+
+    def take(self, positions: Sequence[int]) -> "TimeSeries":
+        """Like `pick`, for positions that are known to be right."""
+        if list(positions) == list(range(self.n_channels)):
+            return self
+        return self.replace(
+            values=self.values.T[list(positions)].T,
+            **{
+                field: tuple(getattr(self, field)[p] for p in positions)
+                for field in ("names", "kinds", "labels")
+            },
+        )
+
+    def crop(self, tmin: float | None = None, tmax: float | None = None) -> "TimeSeries":
+        """The part of each trial with tmin <= time < tmax: in seconds, or in samples without `sfreq`."""
+        times = self.times + 1e-6 / (self.sfreq or 1)  # so that rounding cannot move a boundary
+        first = 0 if tmin is None else int(np.searchsorted(times, tmin))
+        stop = len(times) if tmax is None else int(np.searchsorted(times, tmax))
+        if first >= stop:
+            raise DataError(
+                f"No sample lies from {tmin} to {tmax}: the times run from {self.times[0]:g} to {self.times[-1]:g}."
+            )
+        time = self.time_of_sample
+        lengths = np.clip(self.lengths, first, stop) - first
+        values = self.values[(first <= time) & (time < stop)]
+        return self.replace(values=values, lengths=lengths[lengths > 0], start=float(self.times[first]))
+
+    def trials(self, selection: Any) -> "TimeSeries":
+        """Only these trials: positions, a slice, or one True or False per trial."""
+        chosen = np.atleast_1d(np.arange(self.n_trials)[selection])
+        if not chosen.size:
+            raise DataError(f"The selection holds none of the {self.n_trials} trials.")
+        parts = np.split(self.values, np.cumsum(self.lengths)[:-1])
+        return self.replace(values=np.concatenate([parts[i] for i in chosen]), lengths=self.lengths[chosen])
+
+    def replace(self, **fields: Any) -> "TimeSeries":
+        """A copy with these attributes changed, unchecked."""
+        changed = copy.copy(self)
+        vars(changed).update(fields)
+        changed.values = np.asfortranarray(changed.values)
+        changed.values.flags.writeable = False
+        return changed
+
+    def __repr__(self) -> str:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(self.kinds).items())
+        span = " to ".join(str(n) for n in sorted({self.lengths.min(), self.lengths.max()}))
+        trials = f"{self.n_trials} trials of " if self.n_trials > 1 else ""
+        rate = f" at {self.sfreq:g} Hz" if self.sfreq else ""
+        return f"<TimeSeries: {self.n_channels} channels ({kinds}), {trials}{span} samples{rate}>"
+
+
+def as_series(data: Any) -> TimeSeries:
+    return data if isinstance(data, TimeSeries) else TimeSeries(data)
+
+
+def _repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _checked_names(recording: Recording, names: Sequence[str] | None) -> tuple[str, ...]:
+    n_channels, n_times = len(recording.columns), max(recording.lengths)
+    if not n_channels or not n_times:
+        raise DataError(f"The data is empty: it has {n_times} samples of {n_channels} channels.")
+    if names is None:
+        if n_channels > max(3 * n_times, 24):
+            raise DataError(
+                f"The data has {n_times} samples of {n_channels} channels, so it looks transposed. Put time "
+                "before channel; if the shape is right, name the channels with TimeSeries(data, names=...)."
+            )
+        return tuple(map(str, range(n_channels)))
+    if len(names) != n_channels:
+        raise DataError(
+            f"Got {len(names)} names for {n_channels} channels. The last axis must be the channels."
+        )
+    if repeated := _repeated(map(str, names)):
+        raise DataError(f"Several channels are named {repeated[0]!r}. Give each its own name.")
+    return tuple(map(str, names))

@@ -1,0 +1,42 @@
+"""The estimators, each a thin module over an engine, and the choice among them."""
+
+from collections.abc import Iterable
+from importlib import import_module
+
+from causalinfo.core.protocol import Estimator
+from causalinfo.data.series import TimeSeries
+
+EstimatorLike = str | Estimator
+
+# By name: the module and the settings class. A module is loaded when its estimator is first used.
+ESTIMATORS = {
+    "gaussian": ("gaussian", "Gaussian"),
+    "knn": ("knn", "KNN"),
+    "ksg": ("knn", "KSG"),
+    "kernel": ("kernel", "Kernel"),
+    "neural": ("neural", "Neural"),
+    "glm": ("glm", "GLM"),
+    "discrete": ("discrete", "Discrete"),
+}
+
+
+def estimator_named(estimator: EstimatorLike) -> Estimator:
+    if isinstance(estimator, Estimator):
+        return estimator
+    if not isinstance(estimator, str) or estimator not in ESTIMATORS:
+        raise ValueError(
+            f"The estimator is {estimator!r}. It must be 'auto', one of {tuple(ESTIMATORS)}, "
+            "or a settings object such as KSG(k=4)."
+        )
+    module, settings = ESTIMATORS[estimator]
+    return getattr(import_module(f"{__name__}.{module}"), settings)()
+
+
+def choose_estimator(
+    estimator: EstimatorLike, series: TimeSeries, targets: Iterable[int], *, continuous: str = "knn"
+) -> Estimator:
+    """Settles "auto" by the kind of the targets."""
+    if estimator != "auto":
+        return estimator_named(estimator)
+    kinds = {series.kinds[target] for target in targets}
+    return estimator_named("discrete" if "symbol" in kinds else "glm" if kinds == {"count"} else continuous)

@@ -1,0 +1,1 @@
+"""Runs the tests that estimators declare, and corrects for their number."""
