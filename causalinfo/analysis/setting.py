@@ -31,6 +31,11 @@ class Nodes(NamedTuple):
     def channels(self) -> tuple[int, ...]:
         return tuple(chain.from_iterable(self.blocks))
 
+    @property
+    def roles(self) -> Roles:
+        """Every node is both a source and a target."""
+        return Roles(self.channels, self.channels, self.given)
+
 
 def open_pair(
     data: Any, source: Channels, target: Channels, given: Channels | None
@@ -113,7 +118,6 @@ class Setting:
         target_lags: Iterable[int] | None = None,
         evoked: Evoked = "remove",
     ) -> "Setting":
-        """In a network, `roles` has every node's channels as both source and target."""
         design = Design.of(series, evoked=evoked)
         exact = Lagging.of(1, source_lags, target_lags)
         if isinstance(lags, Lags) or (isinstance(lags, str) and lags == "auto"):

@@ -6,9 +6,11 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache, wraps
+from functools import cache, cached_property, wraps
 from numbers import Integral
+from threading import Lock
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -71,20 +73,41 @@ class Run:
         return tqdm(items, label, total, leave=False, delay=0 if self.progress else _SECONDS_BEFORE_A_BAR)
 
 
+class _BlasHold:
+    """The limit is the whole process's, so the first call in sets it and the last call out lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.calls, self.restore = Lock(), 0, ExitStack()
+
+    @cached_property
+    def libraries(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.calls:
+                self.restore.enter_context(self.libraries.limit(limits=1))
+            self.calls += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self.calls -= 1
+            if not self.calls:
+                self.restore.close()
+
+
+_ONE_BLAS_THREAD = _BlasHold()
+
+
 def reproducible(verb: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     """Holds BLAS to one thread, whose sums do not depend on the core count. `Run.map` spreads the work."""
 
     @wraps(verb)
     def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
-        with _blas().limit(limits=1):
+        with _ONE_BLAS_THREAD:
             return verb(*args, **kwargs)
 
     return held
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _seed(rng: Rng) -> int:

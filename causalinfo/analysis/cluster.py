@@ -1,0 +1,37 @@
+"""Tasks on a Dask cluster, through joblib's backend. Needs the `cluster` extra."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import joblib
+from distributed import Client, WorkerPlugin, get_worker
+
+from causalinfo.core.design import Design
+
+
+class _Holder(WorkerPlugin):
+    """Brings the design to each worker once. Unlike scattered data, it also reaches a worker that restarts."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+
+
+class Cluster:
+    def __init__(self, client: Client, design: Design) -> None:
+        self.client, self.name = client, f"causalinfo-{uuid.uuid4().hex}"
+        client.register_plugin(_Holder(design), name=self.name)
+
+    def completed(self, calls: Sequence[Callable[[Design], Any]]) -> Iterator[tuple[int, Any]]:
+        """Each call's position and answer, as they finish."""
+        tasks = [joblib.delayed(partial(_on_worker, self.name, i, call))() for i, call in enumerate(calls)]
+        with joblib.parallel_config(backend="dask", client=self.client):
+            yield from joblib.Parallel(n_jobs=-1, batch_size=1, return_as="generator_unordered")(tasks)
+
+    def close(self) -> None:
+        self.client.unregister_worker_plugin(self.name)
+
+
+def _on_worker(name: str, position: int, call: Callable[[Design], Any]) -> tuple[int, Any]:
+    return position, call(get_worker().plugins[name].design)

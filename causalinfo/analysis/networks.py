@@ -1,0 +1,101 @@
+"""The mixed causality graph of a recording."""
+
+from dataclasses import replace
+from typing import Any
+
+from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
+from causalinfo.analysis.survey import Assignment, Survey, make_plans
+from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
+from causalinfo.core.lags import LagsLike
+from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure, Side, measure_named
+from causalinfo.core.protocol import Estimator
+from causalinfo.core.run import Rng, reproducible
+from causalinfo.core.signals import Evoked
+from causalinfo.data.series import Channels, TimeSeries
+from causalinfo.estimators import EstimatorLike, choose_estimator
+from causalinfo.inference.answers import TestLike
+from causalinfo.inference.corrections import checked_correction
+from causalinfo.results.graph import Network
+
+
+@reproducible
+def network(
+    data: Any,
+    *,
+    measure: str = "transfer_entropy",
+    channels: NodesLike = None,
+    given: Channels | None = None,
+    side: Side = "past",
+    conditional: bool = True,
+    search: bool | None = None,
+    coupling: bool = True,
+    lags: LagsLike = "auto",
+    estimator: EstimatorLike = "auto",
+    test: TestLike = "auto",
+    alpha: float = 0.05,
+    correction: str | None = "fdr",
+    evoked: Evoked = "remove",
+    rng: Rng = None,
+    n_jobs: Jobs = None,
+    device: str = "auto",
+    progress: bool | None = None,
+    checkpoint: CheckpointPath = None,
+) -> Network:
+    """Every directed link and every instantaneous coupling, corrected for their number.
+
+    Parameters
+    ----------
+    measure
+        "transfer_entropy", "directed_information" or "instantaneous_exchange".
+    channels
+        The nodes: channels, or a dict of region name to channels. By default, all that are not `given`.
+    given
+        Nuisance channels, which are conditioned on and are not nodes.
+    conditional
+        Whether each link is conditioned on the other nodes, or is pairwise.
+    search
+        Whether to find each target's parents and condition on those alone. By default, that is done where
+        the estimator cannot condition on everything.
+    coupling
+        Whether to estimate the instantaneous edges too, given the other nodes' present.
+    estimator
+        "auto" takes the Gaussian estimator for continuous targets, the GLM for counts, and the discrete
+        estimator for symbols.
+    alpha, correction
+        The level, and "fdr", "holm", "bonferroni", "max" (the maximum statistic) or None.
+    n_jobs
+        The number of threads (all cores by default), or a `dask.distributed.Client`.
+    checkpoint
+        A file that keeps finished work, so that the same call resumes after it was killed.
+
+    The other options are those of `transfer_entropy`.
+    """
+    asked, correction = asked_measures(measure, side, coupling), checked_correction(correction, alpha)
+    series, nodes = open_nodes(data, channels, given)
+    assignment = assign(estimator, series, nodes)
+    estimators = distinct(assignment)
+    with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
+        setting = Setting.of(series, nodes.roles, estimators, workers.run, lags=lags, evoked=evoked)
+        plans = make_plans(setting, nodes, estimators, workers, asked, conditional=conditional, search=search)
+        survey = Survey(setting, nodes, workers, test, alpha, correction)
+        return mixed_graph(*(survey.network(plan, assignment) for plan in plans))
+
+
+def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measure, Side]]:
+    """The measure, and then the graph's undirected edges (Amblard and Michel, Definition 6)."""
+    return [(measure_named(measure), side), *[(INSTANTANEOUS_EXCHANGE, "present")] * coupling]
+
+
+def mixed_graph(directed: Network, coupling: Network | None = None) -> Network:
+    return replace(directed, coupling=coupling)
+
+
+def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
+    """Targets whose kinds call for the same estimator share one object."""
+    by_name: dict[str, Estimator] = {}
+    chosen = (choose_estimator(estimator, series, block, continuous="gaussian") for block in nodes.blocks)
+    return {node: by_name.setdefault(each.name, each) for node, each in enumerate(chosen)}
+
+
+def distinct(assignment: Assignment) -> list[Estimator]:
+    return list({id(each): each for each in assignment.values()}.values())

@@ -1,0 +1,192 @@
+"""From the nodes of a network to its plans, and from a plan to a Network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causalinfo.analysis.batches import Examiner, Sheet, examine, tabulate
+from causalinfo.analysis.conditioning import parents_plan
+from causalinfo.analysis.plans import Link, Plan, full_plan, pairwise_plan
+from causalinfo.analysis.search import search_parents
+from causalinfo.analysis.setting import Nodes, Setting
+from causalinfo.analysis.workers import Workers
+from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure, Side
+from causalinfo.core.nulls import Null, Shift
+from causalinfo.core.protocol import Estimator
+from causalinfo.core.query import Columns
+from causalinfo.data.errors import DataError
+from causalinfo.inference.answers import TestLike
+from causalinfo.inference.corrections import adjust, adjust_by_maximum
+from causalinfo.inference.resampling import Surrogates
+from causalinfo.results.graph import Network
+
+Assignment = Mapping[int, Estimator]  # the estimator for each target node; links into others are left out
+
+_DRAWS_FOR_A_MAXIMUM = 199
+_NOTES_KEPT = 8
+
+
+def make_plans(
+    setting: Setting,
+    nodes: Nodes,
+    estimators: Sequence[Estimator],
+    workers: Workers,
+    asked: Sequence[tuple[Measure, Side]],
+    *,
+    conditional: bool,
+    search: bool | None,
+) -> list[Plan]:
+    """With `search=None`, parents are searched for if an estimator has a limit, and used if it is passed."""
+    lagging, kinds = setting.lagging, setting.design.series.kinds
+    if not conditional:
+        if search:
+            raise ValueError(
+                "search=True conditions on parents, which conditional=False rules out. Choose one."
+            )
+        return [pairwise_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
+    plans = [full_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
+    limit = min((each.max_columns for each in estimators if each.max_columns), default=None)
+    if not (limit is not None if search is None else search):
+        return plans
+    parents = search_parents(setting, nodes, workers)
+    return [
+        plan._replace(parents=parents)
+        if not search and limit and len(plan.links[0].query.predictors) <= limit
+        else parents_plan(setting, nodes, parents, plan.measure, plan.side)
+        for plan in plans
+    ]
+
+
+def by_estimator(links: Sequence[Link], assignment: Assignment) -> list[tuple[Estimator, list[Link]]]:
+    groups: dict[int, tuple[Estimator, list[Link]]] = {}
+    for link in links:
+        if (estimator := assignment.get(link.target)) is not None:
+            groups.setdefault(id(estimator), (estimator, []))[1].append(link)
+    return list(groups.values())
+
+
+def suited(setting: Setting, estimator: Estimator, links: Sequence[Link]) -> Estimator:
+    """The estimator as it sets itself for these links, if it can answer them."""
+    queries = [link.query for link in links]
+    estimator = estimator.for_network(setting.design, queries)
+    if reason := estimator.unsuitable(setting.design, queries):
+        raise DataError(reason)
+    return estimator
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that the networks of one call share."""
+
+    setting: Setting
+    nodes: Nodes
+    workers: Workers
+    test: TestLike
+    alpha: float
+    correction: str
+
+    def __post_init__(self) -> None:
+        if self.test is None and self.correction == "max":
+            raise ValueError(
+                "correction='max' is a test by surrogates, which test=None rules out. Choose one."
+            )
+
+    def network(self, plan: Plan, assignment: Assignment) -> Network:
+        groups = [
+            (suited(self.setting, each, links), links) for each, links in by_estimator(plan.links, assignment)
+        ]
+        links = [link for _, group in groups for link in group]
+        entries = []
+        for estimator, group in groups:
+            examiner = Examiner(estimator, self.test, len(links), self._shared_null())
+            entries += examine(self.workers, self.setting.design, examiner, [link.query for link in group])
+        sheet = tabulate(entries)
+        return Network(
+            **self._arrays(plan, links, sheet), **self._record(plan, [each for each, _ in groups], sheet)
+        )
+
+    def _shared_null(self) -> tuple[Null, int] | None:
+        if self.correction != "max":
+            return None
+        if isinstance(self.test, Surrogates):
+            return replace(self.test.declared().null, shared=True), self.test.n_resamples
+        return Shift(shared=True), _DRAWS_FOR_A_MAXIMUM
+
+    def _adjusted(self, sheet: Sheet) -> np.ndarray:
+        if self.correction != "max":
+            return adjust(sheet.pvalue, self.correction)
+        at_least = np.zeros(len(sheet.value)) if isinstance(self.test, Surrogates) else sheet.pvalue
+        return np.maximum(adjust_by_maximum(sheet.diagnostics["draws"].T, at_least), sheet.pvalue)
+
+    def _arrays(self, plan: Plan, links: Sequence[Link], sheet: Sheet) -> dict[str, Any]:
+        grid = Grid(self.nodes, links, symmetric=plan.measure == INSTANTANEOUS_EXCHANGE)
+        adjusted = grid.array(self._adjusted(sheet))
+        searched = plan.parents is not None and plan.measure.source_past
+        return {
+            "value": grid.array(sheet.value),
+            "pvalue": grid.array(sheet.pvalue),
+            "adjusted_pvalue": adjusted,
+            "significant": adjusted.copy(deep=False, data=adjusted.values <= self.alpha),
+            "diagnostics": {
+                name: grid.array(each, name) for name, each in sheet.diagnostics.items() if name != "draws"
+            },
+            "delay": grid.array(self._delays(plan.parents or {}, links)) if searched else None,
+        }
+
+    def _delays(self, parents: Mapping[int, Columns], links: Sequence[Link]) -> np.ndarray:
+        def strongest(link: Link) -> float:
+            block = self.nodes.blocks[link.source]
+            return next((lag for channel, lag in parents[link.target] if channel in block), np.nan)
+
+        return np.array([strongest(link) for link in links], dtype=float)
+
+    def _record(self, plan: Plan, estimators: Sequence[Estimator], sheet: Sheet) -> dict[str, Any]:
+        names = self.setting.design.series.names
+        parents = plan.parents and {
+            self.nodes.names[node]: tuple((names[channel], int(lag)) for channel, lag in columns)
+            for node, columns in plan.parents.items()
+        }
+        return joint_record(self.setting, estimators, sheet) | {
+            "measure": plan.measure.name,
+            "side": plan.side,
+            "conditioning": plan.conditioning,
+            "parents": parents,
+            "given": tuple(names[channel] for channel in self.nodes.given),
+            "alpha": self.alpha,
+            "correction": self.correction,
+        }
+
+
+def joint_record(setting: Setting, estimators: Sequence[Estimator], sheet: Sheet) -> dict[str, Any]:
+    """The record of a result that several estimators and tests may have had a part in."""
+    more = [f"{len(sheet.notes) - _NOTES_KEPT} more notes concern single links."] * (
+        len(sheet.notes) > _NOTES_KEPT
+    )
+    return setting.record(estimators[0], [*sheet.notes[:_NOTES_KEPT], *more]) | {
+        "estimator": " and ".join(each.name for each in estimators),
+        "settings": " and ".join(map(repr, estimators)),
+        "test": " or ".join(sorted(sheet.tests)) or None,
+    }
+
+
+class Grid:
+    """Lays one value for each link out as (source, target), with any further axes behind."""
+
+    def __init__(self, nodes: Nodes, links: Sequence[Link], *, symmetric: bool) -> None:
+        self.sources, self.targets = [link.source for link in links], [link.target for link in links]
+        self.symmetric, self.size = symmetric, len(nodes.names)
+        self.coords = xr.Coordinates({"source": list(nodes.names), "target": list(nodes.names)})
+
+    def matrix(self, values: np.ndarray) -> np.ndarray:
+        matrix = np.full((self.size, self.size, *values.shape[1:]), np.nan)
+        matrix[self.sources, self.targets] = values
+        if self.symmetric:
+            matrix[self.targets, self.sources] = values
+        return matrix
+
+    def array(self, values: np.ndarray, name: str = "") -> xr.DataArray:
+        extra = [f"{name}_{axis}" for axis in range(values.ndim - 1)]
+        return xr.DataArray(self.matrix(values), self.coords, ["source", "target", *extra])
