@@ -1,0 +1,1 @@
+"""Vector autoregressions: fits, tests, state-space forms and spectra."""
