@@ -3,8 +3,6 @@
 A column's curves are its square and cosines of rising order over its range, which is the basis that a
 smoothing spline shrinks. A pair's surfaces are its product and products of those cosines. There are
 always more candidates than rows to pay for them, so the responses decide which come first.
-
-Arrays inside this package are (column, row), so that each column is contiguous.
 """
 
 from typing import NamedTuple
@@ -28,14 +26,6 @@ class Terms(NamedTuple):
     right: np.ndarray
     right_order: np.ndarray
     priority: np.ndarray
-
-
-def by_column(values: np.ndarray) -> np.ndarray:
-    """Turn (row,) or (row, column) into centred float64 (column, row)."""
-    values = np.asarray(values)
-    columns = np.array(values.T if values.ndim == 2 else values[None], dtype=np.float64, order="C")
-    columns -= columns.mean(axis=1, keepdims=True)
-    return columns
 
 
 def standardise(columns: np.ndarray) -> np.ndarray:
@@ -65,8 +55,7 @@ def nonlinear_terms(
     """
     columns = standardise(columns)
     waves = _first_cosine(columns)
-    sample = slice(None, None, -(-columns.shape[1] // SCORING_ROWS))
-    guides = _unit(squash(standardise(guides[:, sample]), 4.0)) * np.sqrt(guides[:, sample].shape[1])
+    sample, guides = _scoring_sample(guides)
     top_order = _top_orders(columns[:, sample], columns.shape[1])
     curves = _curves(_curve_weights(waves[:, sample], guides), top_order)
     surfaces = _surfaces(_surface_weights(waves[:n_paired, sample], guides), top_order, budget)
@@ -74,6 +63,21 @@ def nonlinear_terms(
     best = np.argsort(-candidates.priority, kind="stable")[:budget]
     chosen = Terms(*(field[best] for field in candidates))
     return _evaluate(chosen, columns, waves), chosen.priority
+
+
+def relevance(columns: np.ndarray, guides: np.ndarray) -> np.ndarray:
+    """Per column, how much the guides bend with it, alone or in a pair: about 1 where there is only noise."""
+    sample, guides = _scoring_sample(guides)
+    waves = _first_cosine(standardise(columns[:, sample]))
+    in_pairs = _surface_weights(waves, guides) * (1 - np.eye(len(waves)))
+    return np.maximum(_curve_weights(waves, guides), in_pairs.max(axis=1) - 0.5)
+
+
+def _scoring_sample(guides: np.ndarray) -> tuple[slice, np.ndarray]:
+    """Enough rows to rank the terms by, and the guides there, with tame tails and unit variance."""
+    sample = slice(None, None, -(-guides.shape[1] // SCORING_ROWS))
+    guides = _unit(squash(standardise(guides[:, sample]), 4.0))
+    return sample, guides * np.sqrt(guides.shape[1])
 
 
 def _unit(columns: np.ndarray) -> np.ndarray:

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from causalinfo.smooth.basis import MAX_TERMS, by_column, squash, standardise
-from causalinfo.smooth.regression import MIN_SLACK, leverage, linear_span, remove, smooth_span
+from causalinfo.smooth.basis import MAX_TERMS, squash, standardise
+from causalinfo.smooth.regression import smooth_span
 from causalinfo.smooth.scores import Score, Timeline
+from causalinfo.smooth.spans import MIN_SLACK, by_column, leverage, linear_span, remove
 
 # The share of the level that each kind of link gets.
 LINEAR, CURVED, JOINT, SPREAD = np.log([0.45, 0.25, 0.1, 0.2])

@@ -1,0 +1,68 @@
+"""The residual-feature test, applied to the queries of a design."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalinfo.core.design import Design
+from causalinfo.core.protocol import Analytic, Outcome
+from causalinfo.core.query import Columns, Query
+from causalinfo.core.run import Run
+from causalinfo.smooth.basis import MAX_TERMS
+from causalinfo.smooth.independence import FeatureTest
+
+TEST_NAME = "residual features"
+MAX_INDICATORS = 12
+
+
+def feature_test(design: Design, run: Run) -> Analytic:
+    """The test as an estimator declares it. Queries that share target and conditioning share one fit."""
+
+    def outcomes(queries: Sequence[Query]) -> list[Outcome]:
+        sources: dict[tuple[Columns, Columns], list[Columns]] = defaultdict(list)
+        for query in queries:
+            sources[query.target, query.given].append(query.source)
+        found = run.map(lambda key: iter(log_pvalues(design, sources[key], *key)), list(sources))
+        by_fit = dict(zip(sources, found, strict=True))
+        return [Outcome(float(np.exp(next(by_fit[q.target, q.given]))), TEST_NAME) for q in queries]
+
+    return Analytic(outcomes)
+
+
+def log_pvalues(
+    design: Design, sources: Sequence[Columns], target: Columns, given: Columns, max_terms: int = MAX_TERMS
+) -> np.ndarray:
+    """The log p-value of each source."""
+    test = prepare_test(design, target, given, max_terms)
+    width = sum(map(len, sources))
+    size = max(1, len(sources) * 2**22 // max(width * design.n_rows, 1))
+    batches = (sources[first : first + size] for first in range(0, len(sources), size))
+    found = [test.log_pvalues([numeric_columns(design, source) for source in batch]) for batch in batches]
+    return np.concatenate([np.empty(0), *found])
+
+
+def prepare_test(design: Design, target: Columns, given: Columns, max_terms: int = MAX_TERMS) -> FeatureTest:
+    return FeatureTest(
+        numeric_columns(design, target),
+        numeric_columns(design, given),
+        trial=design.trial,
+        n_means=design.n_means,
+        max_terms=max_terms,
+    )
+
+
+def numeric_columns(design: Design, columns: Columns) -> np.ndarray:
+    """(row, column) in standard units, with a channel of many symbols as indicators of its commonest."""
+    labels = design.series.labels
+    plain = [column for column in columns if len(labels[column[0]]) <= 2]
+    if len(plain) == len(columns):
+        return design.columns(columns)
+    codes = design.raw([column for column in columns if len(labels[column[0]]) > 2])
+    return np.column_stack([design.columns(plain), *map(_indicators, codes.T)])
+
+
+def _indicators(codes: np.ndarray) -> np.ndarray:
+    symbols, first_seen, counts = np.unique(codes, return_index=True, return_counts=True)
+    commonest = symbols[np.lexsort((first_seen, -counts))]  # ties broken so that labels do not matter
+    return (codes[:, None] == commonest[: np.clip(len(symbols) - 1, 1, MAX_INDICATORS)]).astype(float)
