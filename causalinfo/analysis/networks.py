@@ -93,8 +93,12 @@ def mixed_graph(directed: Network, coupling: Network | None = None) -> Network:
 def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
     """Targets whose kinds call for the same estimator share one object."""
     by_name: dict[str, Estimator] = {}
-    chosen = (choose_estimator(estimator, series, block, continuous="gaussian") for block in nodes.blocks)
-    return {node: by_name.setdefault(each.name, each) for node, each in enumerate(chosen)}
+    targets = [1] if nodes.one_link else range(len(nodes.blocks))
+    chosen = {
+        node: choose_estimator(estimator, series, nodes.blocks[node], continuous="gaussian")
+        for node in targets
+    }
+    return {node: by_name.setdefault(each.name, each) for node, each in chosen.items()}
 
 
 def distinct(assignment: Assignment) -> list[Estimator]:

@@ -29,6 +29,8 @@ class Plan(NamedTuple):
 def node_pairs(nodes: Nodes, measure: Measure, kinds: tuple[str, ...]) -> Iterable[tuple[int, int]]:
     """(source, target). An undirected pair is turned by kind and name, so the channels' order plays no part."""
     positions = range(len(nodes.names))
+    if nodes.one_link:
+        return [(0, 1)]
     if measure != INSTANTANEOUS_EXCHANGE:
         return permutations(positions, 2)
     return combinations(

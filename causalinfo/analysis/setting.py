@@ -12,7 +12,7 @@ from causalinfo.core.measures import Roles
 from causalinfo.core.protocol import Estimator, Prepared
 from causalinfo.core.query import Query
 from causalinfo.core.run import Run
-from causalinfo.core.signals import Evoked
+from causalinfo.core.signals import Evoked, Signals
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries, as_series
@@ -26,6 +26,7 @@ class Nodes(NamedTuple):
     names: tuple[str, ...]
     blocks: tuple[tuple[int, ...], ...]
     given: tuple[int, ...]
+    one_link: bool = False  # only the link from node 0 to node 1 is asked about
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -33,7 +34,8 @@ class Nodes(NamedTuple):
 
     @property
     def roles(self) -> Roles:
-        """Every node is both a source and a target."""
+        if self.one_link:
+            return Roles(self.blocks[0], self.blocks[1], self.given)
         return Roles(self.channels, self.channels, self.given)
 
 
@@ -62,6 +64,21 @@ def open_nodes(data: Any, channels: NodesLike, given: Channels | None) -> tuple[
         raise DataError(f"A network needs at least two nodes, and got {[name for name, _ in blocks]}.")
     series, numbered = _involved(series, blocks, given)
     return series, Nodes(tuple(name for name, _ in blocks), tuple(numbered[:-1]), numbered[-1])
+
+
+def open_links(
+    data: Any, source: Channels | None, target: Channels | None, channels: NodesLike, given: Channels | None
+) -> tuple[TimeSeries, Nodes]:
+    """For verbs that take either one link, as nodes 0 and 1, or a whole network."""
+    if source is None and target is None:
+        return open_nodes(data, channels, given)
+    if source is None or target is None or channels is not None:
+        raise ValueError(
+            "Give both `source` and `target` for one link, or neither (and `channels`) for all links."
+        )
+    series, roles = open_pair(data, source, target, given)
+    names = tuple(", ".join(series.names[channel] for channel in block) for block in roles[:2])
+    return series, Nodes(names, roles[:2], roles.given, one_link=True)
 
 
 def _means_rest(series: TimeSeries, given: Channels) -> bool:
@@ -118,7 +135,22 @@ class Setting:
         target_lags: Iterable[int] | None = None,
         evoked: Evoked = "remove",
     ) -> "Setting":
-        design = Design.of(series, evoked=evoked)
+        signals, notes = Signals(series, evoked), remarks(series)
+        return cls.over(signals, notes, roles, estimators, run, lags, source_lags, target_lags)
+
+    @classmethod
+    def over(
+        cls,
+        signals: Signals,
+        notes: tuple[str, ...],
+        roles: Roles,
+        estimators: Sequence[Estimator],
+        run: Run,
+        lags: LagsLike,
+        source_lags: Iterable[int] | None = None,
+        target_lags: Iterable[int] | None = None,
+    ) -> "Setting":
+        design, series = Design(signals, 0), signals.series
         exact = Lagging.of(1, source_lags, target_lags)
         if isinstance(lags, Lags) or (isinstance(lags, str) and lags == "auto"):
             if source_lags is not None and target_lags is not None and not roles.given:
@@ -137,7 +169,7 @@ class Setting:
         )
         design = design.at_depth(max(lagging.source + lagging.target + lagging.given * bool(roles.given)))
         design.require_rows(2, "any estimate")
-        return cls(design, lagging, order, run, remarks(series) + order.notes)
+        return cls(design, lagging, order, run, notes + order.notes)
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from causalinfo.analysis.batches import Examiner, Sheet, examine, tabulate
 from causalinfo.analysis.conditioning import parents_plan
+from causalinfo.analysis.grid import Grid
 from causalinfo.analysis.plans import Link, Plan, full_plan, pairwise_plan
 from causalinfo.analysis.search import search_parents
 from causalinfo.analysis.setting import Nodes, Setting
 from causalinfo.analysis.workers import Workers
-from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure, Side
+from causalinfo.core.measures import Measure, Side
 from causalinfo.core.nulls import Null, Shift
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.query import Columns
@@ -41,11 +41,9 @@ def make_plans(
 ) -> list[Plan]:
     """With `search=None`, parents are searched for if an estimator has a limit, and used if it is passed."""
     lagging, kinds = setting.lagging, setting.design.series.kinds
-    if not conditional:
+    if nodes.one_link or not conditional:
         if search:
-            raise ValueError(
-                "search=True conditions on parents, which conditional=False rules out. Choose one."
-            )
+            raise ValueError("search=True needs a whole network with conditional=True.")
         return [pairwise_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
     plans = [full_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
     limit = min((each.max_columns for each in estimators if each.max_columns), default=None)
@@ -77,6 +75,10 @@ def suited(setting: Setting, estimator: Estimator, links: Sequence[Link]) -> Est
     return estimator
 
 
+def suited_groups(setting: Setting, plan: Plan, assignment: Assignment) -> list[tuple[Estimator, list[Link]]]:
+    return [(suited(setting, each, links), links) for each, links in by_estimator(plan.links, assignment)]
+
+
 @dataclass(frozen=True)
 class Survey:
     """All that the networks of one call share."""
@@ -95,9 +97,7 @@ class Survey:
             )
 
     def network(self, plan: Plan, assignment: Assignment) -> Network:
-        groups = [
-            (suited(self.setting, each, links), links) for each, links in by_estimator(plan.links, assignment)
-        ]
+        groups = suited_groups(self.setting, plan, assignment)
         links = [link for _, group in groups for link in group]
         entries = []
         for estimator, group in groups:
@@ -122,14 +122,9 @@ class Survey:
         return np.maximum(adjust_by_maximum(sheet.diagnostics["draws"].T, at_least), sheet.pvalue)
 
     def _arrays(self, plan: Plan, links: Sequence[Link], sheet: Sheet) -> dict[str, Any]:
-        grid = Grid(self.nodes, links, symmetric=plan.measure == INSTANTANEOUS_EXCHANGE)
-        adjusted = grid.array(self._adjusted(sheet))
+        grid = Grid(self.nodes, links, plan.measure)
         searched = plan.parents is not None and plan.measure.source_past
-        return {
-            "value": grid.array(sheet.value),
-            "pvalue": grid.array(sheet.pvalue),
-            "adjusted_pvalue": adjusted,
-            "significant": adjusted.copy(deep=False, data=adjusted.values <= self.alpha),
+        return grid.tested(sheet.value, sheet.pvalue, self._adjusted(sheet), self.alpha) | {
             "diagnostics": {
                 name: grid.array(each, name) for name, each in sheet.diagnostics.items() if name != "draws"
             },
@@ -149,44 +144,28 @@ class Survey:
             self.nodes.names[node]: tuple((names[channel], int(lag)) for channel, lag in columns)
             for node, columns in plan.parents.items()
         }
-        return joint_record(self.setting, estimators, sheet) | {
+        return joint_record(self.setting, self.nodes, estimators, sheet.tests, sheet.notes) | {
             "measure": plan.measure.name,
             "side": plan.side,
             "conditioning": plan.conditioning,
             "parents": parents,
-            "given": tuple(names[channel] for channel in self.nodes.given),
             "alpha": self.alpha,
             "correction": self.correction,
         }
 
 
-def joint_record(setting: Setting, estimators: Sequence[Estimator], sheet: Sheet) -> dict[str, Any]:
+def joint_record(
+    setting: Setting,
+    nodes: Nodes,
+    estimators: Sequence[Estimator],
+    tests: Sequence[str],
+    notes: Sequence[str],
+) -> dict[str, Any]:
     """The record of a result that several estimators and tests may have had a part in."""
-    more = [f"{len(sheet.notes) - _NOTES_KEPT} more notes concern single links."] * (
-        len(sheet.notes) > _NOTES_KEPT
-    )
-    return setting.record(estimators[0], [*sheet.notes[:_NOTES_KEPT], *more]) | {
+    more = [f"{len(notes) - _NOTES_KEPT} more notes concern single links."] * (len(notes) > _NOTES_KEPT)
+    return setting.record(estimators[0], [*notes[:_NOTES_KEPT], *more]) | {
         "estimator": " and ".join(each.name for each in estimators),
         "settings": " and ".join(map(repr, estimators)),
-        "test": " or ".join(sorted(sheet.tests)) or None,
+        "test": " or ".join(sorted(tests)) or None,
+        "given": tuple(setting.design.series.names[channel] for channel in nodes.given),
     }
-
-
-class Grid:
-    """Lays one value for each link out as (source, target), with any further axes behind."""
-
-    def __init__(self, nodes: Nodes, links: Sequence[Link], *, symmetric: bool) -> None:
-        self.sources, self.targets = [link.source for link in links], [link.target for link in links]
-        self.symmetric, self.size = symmetric, len(nodes.names)
-        self.coords = xr.Coordinates({"source": list(nodes.names), "target": list(nodes.names)})
-
-    def matrix(self, values: np.ndarray) -> np.ndarray:
-        matrix = np.full((self.size, self.size, *values.shape[1:]), np.nan)
-        matrix[self.sources, self.targets] = values
-        if self.symmetric:
-            matrix[self.targets, self.sources] = values
-        return matrix
-
-    def array(self, values: np.ndarray, name: str = "") -> xr.DataArray:
-        extra = [f"{name}_{axis}" for axis in range(values.ndim - 1)]
-        return xr.DataArray(self.matrix(values), self.coords, ["source", "target", *extra])

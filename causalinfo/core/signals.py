@@ -1,5 +1,7 @@
 """A series made ready for estimation: checked, with its evoked response removed, in standard units."""
 
+import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -8,7 +10,7 @@ from scipy.special import fdtrc
 
 from causalinfo.data.checks import require_usable
 from causalinfo.data.errors import DataError
-from causalinfo.data.series import TimeSeries
+from causalinfo.data.series import TimeSeries, concatenate
 
 Evoked = Literal["remove", "keep"]
 
@@ -35,6 +37,22 @@ class Signals:
         self.evoked_removed = evoked == "remove" and series.n_trials > 1 and self._may_share_a_response()
         if self.evoked_removed:  # a time that one trial alone reaches is all mean
             self.valid &= np.bincount(self.time, self.valid)[self.time] > 1
+
+    @classmethod
+    def joined(cls, parts: Sequence["Signals"]) -> "Signals":
+        """The trials of all parts, each still in its own standard units and less its own evoked response."""
+        joined = copy.copy(parts[0])
+        vars(joined).pop("history", None)
+        series = concatenate([part.series for part in parts])
+        values = np.asfortranarray(np.concatenate([part.standardized.values for part in parts]))
+        joined.valid = np.concatenate([part.valid for part in parts])
+        # So that a part's gain shows in no form of the values.
+        raw = np.where(np.array(series.kinds) == "continuous", values, series.values)
+        joined.series = series.replace(values=np.where(joined.valid[:, None], raw, np.nan))
+        joined.trial, joined.time = series.trial_of_sample, series.time_of_sample
+        joined.evoked_removed = any(part.evoked_removed for part in parts)
+        joined.standardized = Standardized(values, np.ones(series.n_channels))
+        return joined
 
     @cached_property
     def history(self) -> np.ndarray:

@@ -34,7 +34,7 @@ def to_recording(data: Any) -> Recording:
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if isinstance(data, list | tuple) and data and np.ndim(data[0]) == 2:
-        return _from_trials([to_recording(trial) for trial in data])
+        return join_trials([to_recording(trial) for trial in data])
     return _from_array(data)
 
 
@@ -72,7 +72,7 @@ def _from_mapping(data: Mapping[Any, Any]) -> Recording:
     return Recording([column.ravel() for column in columns.values()], lengths, list(columns))
 
 
-def _from_trials(trials: Sequence[Recording]) -> Recording:
+def join_trials(trials: Sequence[Recording]) -> Recording:
     first = trials[0]
     for position, trial in enumerate(trials):
         if len(trial.columns) != len(first.columns) or trial.names != first.names:
@@ -99,7 +99,7 @@ def _from_labelled(array: Any) -> Recording:
         )
     array = array.transpose(*trial, *time, *channel).rename({time[0]: "time"})
     trials = array if trial else [array]
-    recording = _from_trials([from_table(each.to_pandas()) for each in trials])
+    recording = join_trials([from_table(each.to_pandas()) for each in trials])
     return recording._replace(sfreq=array.attrs.get("sfreq", recording.sfreq))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from causalinfo.data.adapters import to_recording
+from causalinfo.data.adapters import join_trials, to_recording
 from causalinfo.data.errors import DataError
 from causalinfo.data.kinds import Kind, encode
 from causalinfo.data.recording import Recording
@@ -221,6 +221,17 @@ class TimeSeries:
 
 def as_series(data: Any) -> TimeSeries:
     return data if isinstance(data, TimeSeries) else TimeSeries(data)
+
+
+def concatenate(parts: Sequence[TimeSeries]) -> TimeSeries:
+    """The trials of several series that have the same channels. The times are the first one's."""
+    first = parts[0]
+    if rates := {part.sfreq for part in parts} - {first.sfreq}:
+        raise DataError(f"The sampling rates differ: {first.sfreq} and {rates.pop()}. Resample to one rate.")
+    agreed = {
+        name: first.kinds[i] for i, name in enumerate(first.names) if len({p.kinds[i] for p in parts}) == 1
+    }
+    return TimeSeries(join_trials([part._as_recording() for part in parts]), kinds=agreed)
 
 
 def _repeated(names: Iterable[str]) -> list[str]:

@@ -1,0 +1,114 @@
+import mne
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import causalinfo as ci
+from causalinfo.data.checks import remarks
+
+VALUES = np.random.default_rng(0).standard_normal((4, 50, 3))
+NAMES = ["a", "b", "c"]
+
+
+def info(types="eeg"):
+    return mne.create_info(NAMES, 100, types)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        VALUES,
+        list(VALUES),
+        [pd.DataFrame(trial, columns=NAMES) for trial in VALUES],
+        dict(zip(NAMES, VALUES.transpose(2, 0, 1), strict=True)),
+        xr.DataArray(VALUES, {"channel": NAMES}, ["trial", "time", "channel"]).transpose(
+            "channel", "trial", "time"
+        ),
+        mne.EpochsArray(VALUES.transpose(0, 2, 1), info(), verbose="error"),
+    ],
+)
+def test_every_form_gives_the_same_trials(data):
+    series = ci.TimeSeries(data)
+    np.testing.assert_array_equal(series.values, VALUES.reshape(-1, 3))
+    assert series.lengths.tolist() == [50] * 4
+
+
+def test_raw_loses_triggers_and_masks_bad_spans_and_joins():
+    raw = mne.io.RawArray(
+        VALUES.reshape(-1, 3).T, info(["eeg", "eeg", "stim"]), first_samp=30, verbose="error"
+    )
+    raw.set_annotations(mne.Annotations([0.5, 1.5], [0.1, 0], ["BAD_blink", "EDGE boundary"]))
+    series = ci.TimeSeries(raw)
+    assert (series.names, series.sfreq) == (("a", "b"), 100)
+    assert np.flatnonzero(series.mask).tolist() == [*range(50, 60), 150]
+    assert not np.isnan(raw.get_data()).any()
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([0, 1, 0, 0], "count"),
+        ([0.0, 3.0, 1.0, 2.0], "count"),
+        ([True, False, True, True], "count"),
+        ([-1, 1, 1, -1], "symbol"),
+        (["up", "down", "up", "up"], "symbol"),
+        (np.array([-120, 5, 340, 17], dtype=np.int16), "continuous"),
+        ([0, 200, 131, 90], "continuous"),
+        ([0.5, 1.5, 0.5, 0.25], "continuous"),
+    ],
+)
+def test_kind_comes_from_the_values(values, kind):
+    assert ci.TimeSeries({"x": values}).kinds == (kind,)
+
+
+def test_stated_kinds_names_and_labels_survive_a_rebuild():
+    series = ci.TimeSeries({"x": ["b", None, "a", "b"], "y": [0, 1, 2, 1]}, kinds={"y": "symbol"})
+    again = ci.TimeSeries(series, sfreq=10)
+    assert (again.kinds, again.labels) == (("symbol", "symbol"), (("b", "a"), (0, 1, 2)))
+    np.testing.assert_array_equal(again.values, series.values)
+
+
+def test_crop_is_half_open_and_keeps_the_clock():
+    series = ci.TimeSeries(VALUES, sfreq=100, start=-0.1)
+    before, after = series.crop(-0.1, 0), series.crop(0, 0.1)
+    assert before.lengths.tolist() == after.lengths.tolist() == [10] * 4
+    np.testing.assert_array_equal(after.values[:10], VALUES[0, 10:20])
+    assert after.times[0] == pytest.approx(0)
+
+
+def test_pick_and_trials_keep_the_order_asked_for():
+    series = ci.TimeSeries(VALUES, names=NAMES).pick(["c", 0]).trials([2, 0])
+    np.testing.assert_array_equal(series.values, VALUES[[2, 0]][..., [2, 0]].reshape(-1, 2))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ci.TimeSeries("file.csv"), "causalinfo.read"),
+        (lambda: ci.TimeSeries({"x": [1.0, 2.0], "y": [1.0]}), "'y' has shape"),
+        (lambda: ci.TimeSeries([VALUES[0], VALUES[1, :, :2]]), "Trial 1"),
+        (lambda: ci.TimeSeries(VALUES + 1j), "complex"),
+        (lambda: ci.TimeSeries(np.zeros((80, 32, 384))), "transposed"),
+        (lambda: ci.TimeSeries(VALUES, names=["a", "a", "b"]), "named 'a'"),
+        (lambda: ci.TimeSeries(VALUES, mask=[True]), "mask"),
+        (lambda: ci.TimeSeries(VALUES, kinds="count"), "negative or fractional"),
+        (lambda: ci.TimeSeries(xr.DataArray(VALUES)), "dims"),
+        (lambda: ci.TimeSeries(VALUES, names=["Fz", "Cz", "Oz"]).pick("Fzz"), "Did you mean 'Fz'"),
+        (lambda: ci.TimeSeries(VALUES, names=["1", "2", "3"]).pick(1), "ambiguous"),
+        (lambda: ci.TimeSeries(VALUES).crop(60, 70), "No sample"),
+    ],
+)
+def test_bad_input_names_its_cause(call, message):
+    with pytest.raises(ci.DataError, match=message):
+        call()
+
+
+def test_remarks_point_out_outliers_and_overlap():
+    assert remarks(ci.TimeSeries(VALUES)) == ()
+    spoiled = VALUES.copy()
+    spoiled[0, 7, 1] = 1e3
+    assert "'b' at sample 7" in remarks(ci.TimeSeries(spoiled, names=NAMES))[0]
+    long = VALUES.reshape(-1, 3)
+    epochs = np.array([long[first : first + 50] - long[first] for first in (0, 30, 100, 125)])
+    assert "2 of 4 epochs overlap" in remarks(ci.TimeSeries(epochs))[0]
