@@ -45,9 +45,9 @@ class Design:
         return self.signals.evoked_removed
 
     @cached_property
-    def n_means(self) -> int:
+    def n_means(self) -> float:
         """The degrees of freedom that centring has used: one for each time if the evoked response is removed."""
-        return int(np.count_nonzero(np.bincount(self.time))) if self.evoked_removed else 1
+        return max(round(float(self.signals.leverage[self.rows].sum()), 6), 1) if self.evoked_removed else 1
 
     @cached_property
     def trial(self) -> np.ndarray:

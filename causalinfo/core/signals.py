@@ -35,8 +35,11 @@ class Signals:
         require_usable(series, self.valid)
         self.trial, self.time = series.trial_of_sample, series.time_of_sample
         self.evoked_removed = evoked == "remove" and series.n_trials > 1 and self._may_share_a_response()
-        if self.evoked_removed:  # a time that one trial alone reaches is all mean
-            self.valid &= np.bincount(self.time, self.valid)[self.time] > 1
+        self.leverage = np.zeros(len(self.valid))  # each sample's share in the mean that is taken from it
+        if self.evoked_removed:
+            trials_there = np.bincount(self.time, self.valid)[self.time]
+            self.valid &= trials_there > 1  # a time that one trial alone reaches is all mean
+            self.leverage = 1 / np.maximum(trials_there, 1)
 
     @classmethod
     def joined(cls, parts: Sequence["Signals"]) -> "Signals":
@@ -46,6 +49,7 @@ class Signals:
         series = concatenate([part.series for part in parts])
         values = np.asfortranarray(np.concatenate([part.standardized.values for part in parts]))
         joined.valid = np.concatenate([part.valid for part in parts])
+        joined.leverage = np.concatenate([part.leverage for part in parts])
         # So that a part's gain shows in no form of the values.
         raw = np.where(np.array(series.kinds) == "continuous", values, series.values)
         joined.series = series.replace(values=np.where(joined.valid[:, None], raw, np.nan))
