@@ -1,0 +1,142 @@
+"""The estimates for many surrogates, which differ in one block."""
+
+from functools import cached_property
+from importlib.util import find_spec
+
+import numpy as np
+
+from causalinfo.core.run import Run
+from causalinfo.neighbors import counting, lanes
+from causalinfo.neighbors.estimates import Rule, digamma_table, local_information
+from causalinfo.neighbors.simd import LANES, aligned
+from causalinfo.neighbors.tree import FAR, build_tree
+
+_ROWS_A_TASK = 512  # fixed, so that sums are added in one order whatever the number of threads
+_TABLE_CELLS = 2**25
+_GPU_CELLS = 2**28
+_CELLS_WORTH_A_GPU = 10**6  # rows times draws; below this, "auto" does not wait for torch to load
+_ROWS_FOR_A_LINE = 3000
+_MOST_ROWS_WITHOUT_GIVEN = 5000  # with nothing given, the lanes visit every row
+_MOST_ROWS = 2**24  # float32 counts no further
+
+
+class Batches:
+    """Estimates I(moved; fixed | given) for any number of versions of the moved block.
+
+    Blocks are (dimension, row). `moved` is one version, which shows how wide and how tied they all are.
+    """
+
+    def __init__(self, moved: np.ndarray, fixed: np.ndarray, given: np.ndarray, rule: Rule, run: Run) -> None:
+        self.fixed, self.given, self.rule, self.run = fixed, given, rule, run
+        self.width, self.rows = moved.shape
+        self._anchor = given if len(given) else np.zeros((1, self.rows))  # a constant is as good as nothing
+        span = self.rows if rule.clock is None else rule.clock[-1]
+        self._fits_float32 = (
+            rule.algorithm == 1
+            and span < _MOST_ROWS
+            and all(_stays_distinct(b, rule.k) for b in (moved, fixed, given))
+        )
+        self._on_a_line = (self.width, len(given), rule.window) == (1, 1, 0) and self.rows >= _ROWS_FOR_A_LINE
+
+    def size(self, draws: int) -> int:
+        """How many of these draws to hand over at once: few enough for the cache, or for the GPU's memory."""
+        if self._device(draws) != "cpu":
+            return max(_GPU_CELLS // (self.rows * self.width), 1)
+        groups = _TABLE_CELLS // (self.rows * self.width * LANES)
+        return LANES * max(1, min(groups, 16 if self._on_a_line or self.rows < _ROWS_FOR_A_LINE else 3))
+
+    def estimates(self, pool: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """(draw,): the estimate where the moved block's rows are `pool[index[draw]]`; `pool` is (row, dimension)."""
+        if (device := self._device(len(index))) != "cpu":
+            from causalinfo.neighbors.gpu import digamma_sums
+
+            sums = digamma_sums(pool, index, self.fixed, self._anchor, self.rule, device)
+        elif self._fits_float32 and (len(self.given) or self.rows <= _MOST_ROWS_WITHOUT_GIVEN):
+            sums = self._lane_sums(
+                np.ascontiguousarray(pool, np.float32), np.ascontiguousarray(index, np.int32)
+            )
+        else:
+            return np.array(self.run.map(lambda rows: self._alone(pool[rows].T), list(index)))
+        return digamma_table(self.rows)[self.rule.k - 1] + sums / self.rows
+
+    def _alone(self, moved: np.ndarray) -> float:
+        return local_information(np.ascontiguousarray(moved), self.fixed, self.given, self.rule, Run()).mean()
+
+    def _device(self, draws: int) -> str:
+        too_small = self.run.device == "auto" and self.rows * draws < _CELLS_WORTH_A_GPU
+        if too_small or not self._fits_float32 or (device := self.run.torch_device()) == "cpu":
+            return "cpu"
+        return device if self.run.device != "auto" or find_spec("triton") else "cpu"
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        if self._on_a_line:
+            return np.argsort(self.given[0]).astype(np.uint32)
+        return build_tree(self._anchor).order
+
+    @cached_property
+    def _layout(self) -> lanes.Layout:
+        given, fixed = (in_leaves(block, self._order) for block in (self._anchor, self.fixed))
+        boxes = np.full((-(-len(given) // LANES) * LANES, len(self._anchor), 2), np.inf, np.float32)
+        boxes[: len(given)] = leaf_boxes(given)
+        boxes = boxes.reshape(len(boxes) // LANES, LANES, len(self._anchor), 2).transpose(0, 2, 3, 1).copy()
+        clock = self.rule.times(self._order, np.float32)
+        return lanes.Layout(given, fixed, boxes, clock, self.rule.window, digamma_table(self.rows))
+
+    def _lane_sums(self, pool: np.ndarray, index: np.ndarray) -> np.ndarray:
+        layout, groups = self._layout, -(-len(index) // LANES)
+        tables = aligned((groups, self.rows, self.width, LANES), np.float32)
+        radii = np.empty((groups * LANES * self._on_a_line, self.rows), np.float32)
+        run = self.run if self.rows * len(index) > 50_000 else Run()
+
+        def fill(group: int) -> None:
+            lanes.fill_table(pool, index[group * LANES : (group + 1) * LANES], self._order, tables[group])
+
+        def serve(start: int) -> np.ndarray:
+            sums, stop = np.zeros((groups, LANES)), min(start + _ROWS_A_TASK, self.rows)
+            lanes.digamma_sums(
+                layout, tables, start, stop, lanes.new_scratch(layout, self.rule.k), radii, sums
+            )
+            return sums
+
+        run.map(fill, range(groups))
+        sums = np.sum(run.map(serve, range(0, self.rows, _ROWS_A_TASK)), axis=0).ravel()[: len(index)]
+        if self._on_a_line:
+            sums += run.map(
+                lambda draw: self._line_sum(pool[:, 0], index[draw], radii[draw]), range(len(index))
+            )
+        return sums
+
+    def _line_sum(self, pool: np.ndarray, index: np.ndarray, radii: np.ndarray) -> float:
+        """Σ ψ(n_z + 1) − ψ(n_mz + 1). Along a sorted line, each radius holds one slice of the rows."""
+        line, psi = self._layout.given.ravel()[: self.rows], self._layout.digamma
+        first, last, with_moved = np.empty((3, self.rows), np.intp)
+        moved = aligned((self.rows + LANES,), np.float32)
+        moved[: self.rows] = pool.take(index.take(self._order))
+        counting.spans_on_line(line, line, radii, first, last)
+        counting.counts_in_spans(moved, radii, first, last, with_moved)
+        return psi.take(last - first - 1, mode="clip").sum() - psi.take(with_moved - 1, mode="clip").sum()
+
+
+def in_leaves(block: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A block in this order as float32 (leaf, dimension, lane), with its padding far away."""
+    leaves = -(-len(order) // LANES)
+    padded = np.full((len(block), leaves * LANES), FAR, np.float32)
+    padded[:, : len(order)] = block[:, order]
+    points = aligned((leaves, len(block), LANES), np.float32)
+    points[:] = padded.reshape(len(block), leaves, LANES).transpose(1, 0, 2)
+    return points
+
+
+def leaf_boxes(points: np.ndarray) -> np.ndarray:
+    """(leaf, dimension, 2): the lowest and highest coordinates."""
+    return np.stack(
+        [points.min(axis=2), points.max(axis=2, where=points < np.float32(FAR), initial=-FAR)], axis=2
+    )
+
+
+def _stays_distinct(block: np.ndarray, k: int) -> bool:
+    """Whether float32 leaves no large group of rows tied, which would bias the counts and slow the shells."""
+    ascending = np.sort(block.astype(np.float32), axis=1)
+    run = max(k, block.shape[1] // 500)
+    return not (ascending[:, run:] == ascending[:, :-run]).any()
