@@ -28,3 +28,7 @@ from .inference.resampling import Surrogates as Surrogates
 from .results.storage import load as load
 
 __version__: str
+from .analysis.contrasts import contrast as contrast
+from .analysis.courses import massey_information as massey_information
+from .analysis.courses import time_course as time_course
+from .nets import models as models

@@ -1,0 +1,4 @@
+"""Neural networks that predict a channel's present, their training, and the read-outs of IGGC.
+
+Only `models` and `responses` may be imported without loading torch.
+"""
