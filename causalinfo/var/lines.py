@@ -1,0 +1,112 @@
+"""Spectral lines, such as the hum of the mains: finding them, and taking them out of a regression."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft, sparse
+from scipy.special import fdtri
+
+from causalinfo.core.design import Design
+
+_LONGEST_WINDOW = 512  # short enough to follow a line whose frequency wanders
+_SHORTEST_WINDOW = 24
+_WINDOWS_TO_INSPECT = 256
+_PADDING = 4
+_FALSE_ALARMS = 0.002
+_RHYTHM_HALF_WIDTH = 0.1  # in radians a sample: that of a root of 0.9. A peak this broad is signal.
+
+
+class LineFilter(NamedTuple):
+    """Within each window of rows, replaces what lies at the lines by what lies just beside them.
+
+    Plain removal would bias the regression wherever channels are correlated at lag 0.
+    """
+
+    lines: sparse.csr_array  # (row, window and wave), orthonormal
+    exchange: sparse.csr_array  # the neighbouring waves less the lines
+
+    @classmethod
+    def of(cls, frequencies: np.ndarray, time: np.ndarray, stretches: list[np.ndarray]) -> "LineFilter":
+        """`stretches` are arrays (stretch, step) of rows; no window spans two."""
+        width = 2 * len(frequencies)
+        waves, window_of = np.zeros((len(time), 2 * width)), np.zeros(len(time), dtype=int)
+        for rows in stretches:
+            for windows in np.array_split(rows, -(-rows.shape[1] // _LONGEST_WINDOW), axis=1):
+                if windows.shape[1] >= 3 * width:
+                    waves[windows] = _orthonormal_waves(frequencies, time[windows])
+                    window_of[windows] = windows[:, :1]
+        window_of = np.unique(window_of, return_inverse=True)[1]
+        layout = (window_of[:, None] * width + np.arange(width)).ravel(), width * np.arange(len(time) + 1)
+        lines, beside = waves[:, :width], waves[:, width:]
+        return cls(*(sparse.csr_array((each.ravel(), *layout)) for each in (lines, beside - lines)))
+
+    @property
+    def n_waves(self) -> float:
+        return float(np.sum(self.lines.data**2))
+
+    def apply(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`rows` must hold whole stretches."""
+        return values + self.lines[rows] @ (self.exchange[rows].T @ values)
+
+
+def find_lines(design: Design) -> np.ndarray:
+    """The frequencies, in cycles a sample, at which some channel has a peak too narrow to be a rhythm."""
+    windows = _windows(design)
+    count, length = windows.shape
+    if length < _SHORTEST_WINDOW:
+        return np.empty(0)
+    channels = range(design.series.n_channels)
+    power = np.array([_periodogram(design.columns([(c, 0)], windows.ravel()), length) for c in channels])
+    flank = np.arange(1, np.clip(8 // count, 2, length // 8) + 1)
+    rhythm = 1 / np.mean(1 / (1 + (2 * np.pi * flank / length / _RHYTHM_HALF_WIDTH) ** 2))
+    chance = fdtri(2 * count, 2 * count * len(flank), 1 - _FALSE_ALARMS / len(channels) / length)
+    prominence = _prominence(power, _PADDING * flank) / (rhythm * chance)
+    found: list[float] = []
+    while prominence.max() > 1 and len(found) < min(length // 12, 8):
+        channel, peak = np.unravel_index(prominence.argmax(), prominence.shape)
+        found.append(_summit(power[channel], int(peak)) / (_PADDING * length))
+        prominence[:, max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
+    return np.sort(found)
+
+
+def _windows(design: Design) -> np.ndarray:
+    """(window, step): runs of consecutive rows, all of a length that most of the data reaches."""
+    edges = design.segments
+    lengths = np.diff(edges)
+    length = fft.prev_fast_len(min(int(np.median(np.repeat(lengths, lengths))), _LONGEST_WINDOW), real=True)
+    offset = np.arange(design.n_rows) - np.repeat(edges[:-1], lengths)
+    starts = np.flatnonzero((offset % length == 0) & (offset + length <= np.repeat(lengths, lengths)))
+    return starts[:: -(-len(starts) // _WINDOWS_TO_INSPECT), None] + np.arange(length)
+
+
+def _periodogram(values: np.ndarray, length: int) -> np.ndarray:
+    """Of the differences, whose slow drifts do not leak over the whole band."""
+    steps = np.diff(values.reshape(-1, length)).astype(np.float32)
+    return np.sum(np.abs(fft.rfft(steps, _PADDING * length)) ** 2, axis=0, dtype=float)
+
+
+def _prominence(power: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each local maximum over the mean of its higher flank; 0 elsewhere, and near the ends of the band."""
+    reach, size = offsets[-1], power.shape[1]
+    mirrored = np.pad(power, [(0, 0), (reach, reach)], mode="reflect")
+    below, above = (
+        sum(mirrored[:, reach + offset : reach + offset + size] for offset in side)
+        for side in (-offsets, offsets)
+    )
+    ratio = power * len(offsets) / (np.maximum(below, above) + 1e-12 * power.max() + 1e-300)
+    ratio[:, 1:-1] *= (power[:, 1:-1] >= power[:, :-2]) & (power[:, 1:-1] > power[:, 2:])
+    ratio[:, : 2 * _PADDING] = ratio[:, -_PADDING:] = 0
+    return ratio
+
+
+def _summit(power: np.ndarray, peak: int) -> float:
+    """The top of the parabola through a peak and its neighbours."""
+    before, top, after = np.sqrt(power[peak - 1 : peak + 2])
+    return float(peak + (after - before) / (2 * (2 * top - before - after)))
+
+
+def _orthonormal_waves(frequencies: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """(window, step, wave): a sine and a cosine at each line, and then at two cycles a window from each."""
+    beside = frequencies + np.where(frequencies < 0.25, 2, -2) / time.shape[1]
+    angles = 2 * np.pi * time[..., None] * np.append(frequencies, beside)
+    return np.linalg.qr(np.stack([np.cos(angles), np.sin(angles)], axis=-1).reshape(*time.shape, -1)).Q

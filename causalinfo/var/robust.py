@@ -1,0 +1,107 @@
+"""The default test: the F test, corrected for each of its assumptions that the data breaks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from causalinfo.core.design import Design
+from causalinfo.core.protocol import Outcome
+from causalinfo.core.query import Query
+from causalinfo.core.run import Run
+from causalinfo.var.adjusted import Adjusted, stretches_of
+from causalinfo.var.drift import Drift
+from causalinfo.var.effects import Effects, Family, FullModel, effects_of, families, store_ratios
+from causalinfo.var.gram import Gram
+from causalinfo.var.lines import find_lines
+from causalinfo.var.sandwich import Sandwich
+from causalinfo.var.textbook import f_test
+
+_CLEARLY_NULL = 0.25  # corrections could only raise such a p-value, which changes no decision
+_REASONS = {
+    "persistent": "A source is close to a unit root, and the test allows for the bias that this brings.",
+    "uneven": "The residual variance moves with the source's size, and the test allows for that.",
+    "correlated": "The residuals are not white (filtering, or too few lags), and the test allows for that.",
+    "clustered": "Trials or stretches of time disagree by more than chance, and the test allows for that.",
+}
+
+
+class RobustTest:
+    """Where nothing is found amiss, its outcomes are exactly those of the F test."""
+
+    def __init__(self, design: Design, run: Run) -> None:
+        self.design, self.run, self.stretches = design, run, stretches_of(design)
+        self.drift, self.lines = Drift.of(design), find_lines(design)
+
+    def outcomes(self, gram: Gram, queries: Sequence[Query], plain: Effects) -> list[Outcome]:
+        textbook = f_test(plain).outcomes("f")
+        gram, queries, effects, shared = self.adjusted(gram, queries, plain)
+        ratios, reasons = effects.ratios.copy(), dict.fromkeys(range(len(queries)), shared)
+        doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & np.isfinite(effects.log_ratio))
+        asked = [queries[i] for i in doubtful]
+        groups = families(asked)
+        corrected = self.run.map(lambda family: self._corrected(gram, family, asked), groups, "testing")
+        for family, (shrunk, causes) in zip(groups, corrected, strict=True):
+            changed = np.flatnonzero(np.any(list(causes.values()), axis=0))
+            places = doubtful[family.members][changed]
+            store_ratios(ratios, places, shrunk[changed])
+            for place, member in zip(places, changed, strict=True):
+                reasons[place] += tuple(_REASONS[name] for name, found in causes.items() if found[member])
+        robust = f_test(effects._replace(ratios=ratios)).outcomes("robust f")
+        return [
+            ours._replace(textbook_pvalue=theirs.pvalue, notes=notes) if notes else theirs
+            for ours, theirs, notes in zip(robust, textbook, reasons.values(), strict=True)
+        ]
+
+    def adjusted(
+        self, gram: Gram, queries: Sequence[Query], plain: Effects
+    ) -> tuple[Gram, Sequence[Query], Effects, tuple[str, ...]]:
+        """The same regressions with trends fitted and lines taken out, as far as the rows allow."""
+        if not (self.drift.degree or len(self.lines)):
+            return gram, queries, plain, ()
+        table = Adjusted(self.design, self.drift.degree, self.lines, self.stretches)
+        lost = table.n_means - self.design.n_means + self.drift.degree
+        if np.min(plain.df - plain.n_target) < lost:
+            return gram, queries, plain, ()
+        wider = {scope: scope.union(table.trend_columns) for scope in {query.scope for query in queries}}
+        queries = [Query(source, target, wider[scope]) for source, target, scope in queries]
+        gram = Gram(table, gram.columns + table.trend_columns)
+        return gram, queries, effects_of(gram, queries), self._adjustments()
+
+    def _adjustments(self) -> tuple[str, ...]:
+        sfreq = self.design.series.sfreq
+        places = ", ".join(f"{line * (sfreq or 1):.3g}" for line in self.lines)
+        trend = f"A channel drifts, so the test fits a trend of degree {self.drift.degree}."
+        hum = f"The test leaves out line noise at {places} {'Hz' if sfreq else 'cycles a sample'}."
+        return (trend,) * bool(self.drift.degree) + (hum,) * bool(places)
+
+    def _corrected(
+        self, gram: Gram, family: Family, queries: Sequence[Query]
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The family's effects, shrunk until their variance is the F test's, and the causes for each query."""
+        model = FullModel(gram, family, queries)
+        sandwich = Sandwich(gram, model, self.stretches)
+        shrink, causes = sandwich.corrections()
+        n_queries, width, n_targets = model.effects.shape
+        causes = {name: found.reshape(n_queries, -1).any(axis=1) for name, found in causes.items()}
+        bias = self._persistence(model)[sandwich.pairs[:, 0]]
+        causes["persistent"] = bias.reshape(n_queries, -1).any(axis=1)
+        # Cosines are shrunk, as they are what the null's variance applies to.
+        total = 1 + np.sum(sandwich.effects**2, axis=1, keepdims=True)
+        shrunk = (shrink @ (np.eye(width) - bias) @ sandwich.effects[..., None])[..., 0]
+        shrunk /= np.sqrt(np.maximum(total - np.sum(shrunk**2, axis=1, keepdims=True), 1))
+        return shrunk.reshape(n_queries, n_targets, width).mT, causes
+
+    def _persistence(self, model: FullModel) -> np.ndarray:
+        """(source, column, column): the share of the effect to discount, along each persistent level."""
+        channels = sorted({channel for channel, lag in model.columns if lag})
+        width = model.directions.shape[2]
+        discount = np.zeros((len(model.sources), width, width))
+        for place, source in enumerate(model.sources):
+            for column in {channel: (channel, lag) for channel, lag in source[::-1] if lag}.values():
+                if excess := self.drift.excess_variance(column[0], channels):
+                    level = model.directions[place].T @ model.root[:, model.columns.index(column)]
+                    discount[place] += excess * np.outer(level, level) / (level @ level)
+        if discount.any():
+            excesses, axes = np.linalg.eigh(discount)
+            discount = (axes * (1 - (1 + np.maximum(excesses, 0)) ** -0.5)[:, None]) @ axes.mT
+        return discount
