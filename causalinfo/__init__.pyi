@@ -32,3 +32,4 @@ from .analysis.contrasts import contrast as contrast
 from .analysis.courses import massey_information as massey_information
 from .analysis.courses import time_course as time_course
 from .nets import models as models
+from .var.multitaper import Multitaper as Multitaper

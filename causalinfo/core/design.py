@@ -100,6 +100,11 @@ class Design:
         """Those of these rows that have a longer history."""
         return Design(self.signals, depth, self.rows[self.signals.history[self.rows] >= depth])
 
+    def backwards(self) -> "Design":
+        """The same windows with time running backwards, and so in the opposite order."""
+        last = len(self.series.values) - 1
+        return Design(self.signals.backwards(), self.depth, last - (self.rows[::-1] - self.depth))
+
     def extended(self, like: Sequence[int], raw: np.ndarray, values: np.ndarray) -> "Design":
         """These rows with surrogate channels appended, each of the kind and scale of a channel in `like`.
 

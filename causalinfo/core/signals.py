@@ -58,6 +58,20 @@ class Signals:
         joined.standardized = Standardized(values, np.ones(series.n_channels))
         return joined
 
+    def backwards(self) -> "Signals":
+        """The same samples in the opposite order."""
+        turned = copy.copy(self)
+        vars(turned).pop("history", None)
+        turned.series = self.series.replace(
+            values=self.series.values[::-1], lengths=self.series.lengths[::-1]
+        )
+        turned.valid, turned.leverage = self.valid[::-1], self.leverage[::-1]
+        turned.trial, turned.time = turned.series.trial_of_sample, turned.series.time_of_sample
+        turned.standardized = self.standardized._replace(
+            values=np.asfortranarray(self.standardized.values[::-1])
+        )
+        return turned
+
     @cached_property
     def history(self) -> np.ndarray:
         """(sample,): how many valid samples of the same trial come straight before; -1 if not valid."""

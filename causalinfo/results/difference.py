@@ -16,6 +16,7 @@ class Contrast(Links):
 
     first: xr.DataArray
     second: xr.DataArray | None
+    band: tuple[float, float] | None
     unit: str
     """What was permuted: "trial" or "subject"."""
     counts: tuple[int, ...]
@@ -33,4 +34,5 @@ class Contrast(Links):
 
     def headline(self) -> str:
         compared = " against ".join(map(str, self.counts)) + f" {'paired ' * self.paired}{self.unit}s"
-        return f"{super().headline()}, {compared}"
+        band = f", mean from {self.band[0]:g} to {self.band[1]:g}" if self.band else ""
+        return f"{super().headline()}, {compared}{band}"
