@@ -37,7 +37,7 @@ class Spectrum(Finding):
     given: tuple[str, ...]
     sfreq: float | None
     alpha: float
-    correction: str | None
+    correction: str
     pvalue: "xr.DataArray | None" = None
     """Corrected for all the frequencies of its own link."""
     adjusted_pvalue: "xr.DataArray | None" = None
@@ -129,13 +129,18 @@ class Spectrum(Finding):
         lines += [f"  and {len(links) - _LINKS_PRINTED} more"] * (len(links) > _LINKS_PRINTED)
         return "\n".join([self._heading(len(links)), *lines, self.footer()])
 
+    def _lags_text(self) -> str:
+        if self.estimator == "var":
+            return super()._lags_text()
+        return self.settings + (f", tested at {super()._lags_text()}" if self.test else "")
+
     def _heading(self, n_found: int) -> str:
         n_nodes, kind = self.value.sizes["source"], "Conditional" if self.conditional else "Pairwise"
         heading = f"{kind} spectral Granger causality of {n_nodes} nodes, {self._span(self.frequencies)}"
         heading += f", given {text.block(self.given)}" if self.given else ""
         if self.significant is None:
             return heading
-        level = f"{self.alpha:g}, {self.correction or 'uncorrected'} across links"
+        level = f"{self.alpha:g}; family-wise over frequencies, {self.correction!r} over links"
         return f"{heading}: {n_found} of {n_nodes * (n_nodes - 1)} links significant ({level})"
 
     def _link_line(self, link: tuple[int, ...], mean: float, peak: int) -> str:

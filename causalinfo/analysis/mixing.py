@@ -1,0 +1,96 @@
+"""Sensor mixing: one source seen by several noisy sensors is true Granger causality, but no interaction.
+
+Mixing makes two channels alike at lag 0, and looks the same when the recording is played backwards. A real
+influence changes its direction (Haufe and others, 2013).
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import ndtri
+
+from causalinfo.core.design import Design
+from causalinfo.core.measures import Roles
+from causalinfo.core.run import Run
+from causalinfo.var.fit import var_columns
+from causalinfo.var.jackknife import Spread, row_groups
+
+_LIKELY_MIXED = 0.2  # the innovations' correlation when each sensor's noise has three times the source's size
+_FALSE_ALARMS = 1e-3
+_ROWS_TO_INSPECT = 1000
+_REGRESSORS_TO_INSPECT = 48
+
+
+def time_reversal(
+    values: Callable[[Design], np.ndarray], design: Design, run: Run, *, n_groups: int = 20
+) -> tuple[np.ndarray, np.ndarray]:
+    """Time-reversed scores and their one-sided p-values, each (source, target), for any estimator.
+
+    `values` estimates the (source, target) matrix on any rows. It is called twice, and twice more for each of
+    the jackknife's `n_groups`. With no groups, the p-values are NaN.
+    """
+    backwards = design.backwards()
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        return reversal_score(values(design.subset(rows)), values(backwards.subset(rows[::-1])))
+
+    scores = score(np.ones(design.n_rows, dtype=bool))
+    if not n_groups:
+        return scores, np.full_like(scores, np.nan)
+    groups = row_groups(design, n_groups)
+    rests = run.track((groups != group for group in np.unique(groups)), groups.max() + 1, "time reversal")
+    return scores, Spread.of(scores, map(score, rests)).pvalue_above_zero(scores)
+
+
+def reversal_score(forwards: np.ndarray, backwards: np.ndarray) -> np.ndarray:
+    """The net value less that of the reversed recording, for arrays that begin with (source, target)."""
+    with np.errstate(invalid="ignore"):  # an exact prediction is infinite
+        change = forwards - backwards
+        return change - change.swapaxes(0, 1)
+
+
+def mixing_notes(design: Design, roles: Roles) -> tuple[str, ...]:
+    """A note if a source and a target share much at lag 0 that no channel's past explains.
+
+    It fits a short VAR to the first rows alone, so its cost does not grow with the recording.
+    """
+    channels = [channel for channel, kind in enumerate(design.series.kinds) if kind == "continuous"]
+    asked = np.outer(np.isin(channels, roles.source), np.isin(channels, roles.target))
+    asked = np.triu(asked | asked.T, 1)
+    if not asked.any() or (innovations := _innovations(design, channels)) is None:
+        return ()
+    correlation = _clear_correlations(*innovations, n_pairs=asked.sum()) * asked
+    if not (count := int(np.count_nonzero(correlation))):
+        return ()
+    strongest = np.unravel_index(np.abs(correlation).argmax(), correlation.shape)
+    first, second = (design.series.names[channels[each]] for each in strongest)
+    others = f", and {count - 1} more pairs are alike" * (count > 1)
+    return (
+        f"Sensor mixing is likely: {first!r} and {second!r} correlate at lag 0 beyond what the past explains "
+        f"(r = {correlation[strongest]:.2f}){others}. Slow sampling or a hidden common input does the same. "
+        "Check directions with time_reversed=True in network or spectral_granger.",
+    )
+
+
+def _innovations(design: Design, channels: Sequence[int]) -> tuple[np.ndarray, int] | None:
+    """(row, channel) residuals of unit length, and their degrees of freedom; None if too few are left."""
+    order = min(design.depth, max(_REGRESSORS_TO_INSPECT // len(channels), 1))
+    width = order * len(channels)
+    block = design.columns(var_columns(channels, order), slice(max(_ROWS_TO_INSPECT, 4 * width)))
+    if not order or len(block) < width + 20:
+        return None
+    block -= block.mean(axis=0)
+    products = block[:, :width].T @ block
+    ridge = 1e-12 * len(block) * np.eye(width)
+    weights = np.linalg.solve(products[:, :width] + ridge, products[:, width:])
+    residuals = block[:, width:] - block[:, :width] @ weights
+    return residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-6), len(block) - width
+
+
+def _clear_correlations(residuals: np.ndarray, df: int, n_pairs: int) -> np.ndarray:
+    """The residuals' correlations, with 0 for those that are small or that chance could give."""
+    correlation = residuals.T @ residuals
+    persistence = np.einsum("rc,rc->c", residuals[1:], residuals[:-1])
+    shared = np.abs(np.outer(persistence, persistence))
+    chance = np.tanh(-ndtri(_FALSE_ALARMS / (2 * n_pairs)) * np.sqrt((1 + shared) / (1 - shared) / df))
+    return np.where(np.abs(correlation) > np.maximum(chance, _LIKELY_MIXED), correlation, 0)
