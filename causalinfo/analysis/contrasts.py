@@ -9,7 +9,7 @@ import numpy as np
 
 from causalinfo.analysis.grid import Grid
 from causalinfo.analysis.networks import assign, distinct
-from causalinfo.analysis.plans import Link
+from causalinfo.analysis.plans import Link, cells
 from causalinfo.analysis.pooling import open_sides, pool_subjects, pool_trials, unit_of, with_equal_trials
 from causalinfo.analysis.probes import MeasureProbe, Probe, SpectralProbe, WindowedProbe, checked_frequencies
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_links
@@ -115,10 +115,10 @@ def contrast(
         groups = suited_groups(setting, plan, assignment)
         links = [link for _, group in groups for link in group]
         probe, axes = _probe(setting.design, nodes, groups, conditional, band, frequencies, window, step)
-        cells = len(links) * prod(map(len, axes.values()))
+        size = len(links) * prod(map(len, axes.values()))
         remedy = "Ask for fewer links, windows, frequencies or resamples."
         require_memory(
-            8 * _COPIES_OF_THE_SCORES * cells * n_resamples, f"A contrast of {cells:,} values", remedy
+            8 * _COPIES_OF_THE_SCORES * size * n_resamples, f"A contrast of {size:,} values", remedy
         )
         permuter = Permuter(pool, setting.design, probe, workers, n_resamples, paired)
         found = permuter.trials() if unit == "trial" else permuter.subjects()
@@ -167,11 +167,14 @@ def _probe(
     axes = {}
     if band is not None or frequencies is not None:
         asked = checked_frequencies(band, frequencies, design.series.sfreq)
-        links = groups[0][1]
-        cells = [link.source for link in links], [link.target for link in links]
         panels = make_panels(nodes.blocks, nodes.given, conditional=conditional)
         probe = SpectralProbe(
-            time_domain, nodes, panels, cells, asked / (design.series.sfreq or 1), band is not None
+            time_domain,
+            nodes,
+            panels,
+            cells(groups[0][1]),
+            asked / (design.series.sfreq or 1),
+            band is not None,
         )
         axes = {"frequency": asked} if band is None else {}
     if window is not None:

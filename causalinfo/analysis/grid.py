@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from causalinfo.analysis.plans import Link
+from causalinfo.analysis.plans import Link, cells
 from causalinfo.analysis.setting import Nodes
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure
 
@@ -15,17 +15,21 @@ class Grid:
 
     def __init__(self, nodes: Nodes, links: Sequence[Link], measure: Measure, **axes: np.ndarray) -> None:
         self.nodes, self.symmetric = nodes, measure == INSTANTANEOUS_EXCHANGE
-        self.sources, self.targets = [link.source for link in links], [link.target for link in links]
+        self.cells = cells(links)
         self.coords = xr.Coordinates({"source": list(nodes.names), "target": list(nodes.names), **axes})
         self.dims = ["source", "target", *axes]
 
-    def array(self, values: np.ndarray, name: str = "") -> xr.DataArray:
-        """Axes beyond the grid's own are named for `name`."""
+    def matrix(self, values: np.ndarray) -> np.ndarray:
         size = len(self.nodes.names)
         matrix = np.full((size, size, *values.shape[1:]), np.nan)
-        matrix[self.sources, self.targets] = values
+        matrix[self.cells] = values
         if self.symmetric:
-            matrix[self.targets, self.sources] = values
+            matrix[self.cells[::-1]] = values
+        return matrix
+
+    def array(self, values: np.ndarray, name: str = "") -> xr.DataArray:
+        """Axes beyond the grid's own are named for `name`."""
+        matrix = self.matrix(values)
         further = [f"{name}_{axis}" for axis in range(matrix.ndim - len(self.dims))]
         array = xr.DataArray(matrix, self.coords, self.dims + further)
         return array.isel(source=0, target=1) if self.nodes.one_link else array

@@ -29,6 +29,7 @@ def network(
     conditional: bool = True,
     search: bool | None = None,
     coupling: bool = True,
+    time_reversed: bool = False,
     lags: LagsLike = "auto",
     estimator: EstimatorLike = "auto",
     test: TestLike = "auto",
@@ -58,6 +59,8 @@ def network(
         the estimator cannot condition on everything.
     coupling
         Whether to estimate the instantaneous edges too, given the other nodes' present.
+    time_reversed
+        Whether to add time-reversed scores and their test, the guard against sensor mixing.
     estimator
         "auto" takes the Gaussian estimator for continuous targets, the GLM for counts, and the discrete
         estimator for symbols.
@@ -71,6 +74,8 @@ def network(
     The other options are those of `transfer_entropy`.
     """
     asked, correction = asked_measures(measure, side, coupling), checked_correction(correction, alpha)
+    if time_reversed and measure == INSTANTANEOUS_EXCHANGE.name:
+        raise ValueError("time_reversed=True checks directions, and instantaneous exchange has none.")
     series, nodes = open_nodes(data, channels, given)
     assignment = assign(estimator, series, nodes)
     estimators = distinct(assignment)
@@ -78,7 +83,12 @@ def network(
         setting = Setting.of(series, nodes.roles, estimators, workers.run, lags=lags, evoked=evoked)
         plans = make_plans(setting, nodes, estimators, workers, asked, conditional=conditional, search=search)
         survey = Survey(setting, nodes, workers, test, alpha, correction)
-        return mixed_graph(*(survey.network(plan, assignment) for plan in plans))
+        graph = mixed_graph(*(survey.network(plan, assignment) for plan in plans))
+        return (
+            replace(graph, time_reversed=survey.time_reversed(plans[0], assignment, graph))
+            if time_reversed
+            else graph
+        )
 
 
 def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measure, Side]]:

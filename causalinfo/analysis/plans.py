@@ -1,8 +1,10 @@
 """The query behind each link of a network."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
 from typing import NamedTuple
+
+import numpy as np
 
 from causalinfo.analysis.setting import Nodes
 from causalinfo.core.lags import Lagging
@@ -24,6 +26,11 @@ class Plan(NamedTuple):
     conditioning: str
     links: list[Link]
     parents: Mapping[int, Columns] | None = None  # by target node, the strongest first
+
+
+def cells(links: Sequence[Link]) -> tuple[np.ndarray, np.ndarray]:
+    """The index of these links in a (source, target) array."""
+    return np.array([link.source for link in links]), np.array([link.target for link in links])
 
 
 def node_pairs(nodes: Nodes, measure: Measure, kinds: tuple[str, ...]) -> Iterable[tuple[int, int]]:

@@ -57,7 +57,7 @@ class SpectralProbe(Probe):
     time_domain: MeasureProbe
     nodes: Nodes
     panels: Sequence[Panel]
-    cells: tuple[list[int], list[int]]  # each link's source and target
+    cells: tuple[np.ndarray, np.ndarray]  # each link's source and target
     frequencies: np.ndarray
     averaged: bool
 

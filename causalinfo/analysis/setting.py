@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from causalinfo.analysis.mixing import mixing_notes
 from causalinfo.analysis.orders import Order, select_order
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, Lags, LagsLike, require_positive_integer
@@ -169,7 +170,7 @@ class Setting:
         )
         design = design.at_depth(max(lagging.source + lagging.target + lagging.given * bool(roles.given)))
         design.require_rows(2, "any estimate")
-        return cls(design, lagging, order, run, notes + order.notes)
+        return cls(design, lagging, order, run, notes + order.notes + mixing_notes(design, roles))
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):

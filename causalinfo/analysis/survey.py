@@ -9,7 +9,9 @@ import numpy as np
 from causalinfo.analysis.batches import Examiner, Sheet, examine, tabulate
 from causalinfo.analysis.conditioning import parents_plan
 from causalinfo.analysis.grid import Grid
+from causalinfo.analysis.mixing import time_reversal
 from causalinfo.analysis.plans import Link, Plan, full_plan, pairwise_plan
+from causalinfo.analysis.probes import MeasureProbe
 from causalinfo.analysis.search import search_parents
 from causalinfo.analysis.setting import Nodes, Setting
 from causalinfo.analysis.workers import Workers
@@ -26,6 +28,7 @@ from causalinfo.results.graph import Network
 Assignment = Mapping[int, Estimator]  # the estimator for each target node; links into others are left out
 
 _DRAWS_FOR_A_MAXIMUM = 199
+_JACKKNIFE_GROUPS = 20
 _NOTES_KEPT = 8
 
 
@@ -106,6 +109,27 @@ class Survey:
         sheet = tabulate(entries)
         return Network(
             **self._arrays(plan, links, sheet), **self._record(plan, [each for each, _ in groups], sheet)
+        )
+
+    def time_reversed(self, plan: Plan, assignment: Assignment, forwards: Network) -> Network:
+        """A link counts where its score is above zero and it passes its own test too."""
+        groups = suited_groups(self.setting, plan, assignment)
+        grid = Grid(self.nodes, [link for _, group in groups for link in group], plan.measure)
+        probe, run = MeasureProbe.of(groups), self.workers.run
+        scores, pvalues = time_reversal(
+            lambda design: grid.matrix(probe.values(design, run)),
+            self.setting.design,
+            run,
+            n_groups=_JACKKNIFE_GROUPS * bool(self.test),
+        )
+        pvalues = np.maximum(pvalues, forwards.pvalue.values)[grid.cells]
+        correction = "holm" if self.correction == "max" else self.correction
+        arrays: dict[str, Any] = grid.tested(
+            scores[grid.cells], pvalues, adjust(pvalues, correction), self.alpha
+        )
+        measure = f"time_reversed_{forwards.measure}"
+        return replace(
+            forwards, **arrays, measure=measure, correction=correction, coupling=None, diagnostics={}
         )
 
     def _shared_null(self) -> tuple[Null, int] | None:

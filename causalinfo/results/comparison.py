@@ -53,13 +53,14 @@ class Comparison(Result):
             (net.diagnostics[name] for net in self.networks.values() if name in net.diagnostics), None
         )
 
-    def _by_link(self) -> pd.DataFrame:
+    def by_link(self) -> pd.DataFrame:
+        """The networks' own tables side by side: rows are (source, target), columns (estimator, quantity)."""
         frames = {name: net.to_frame().set_index(["source", "target"]) for name, net in self.networks.items()}
         return pd.concat(frames, axis=1)
 
     def to_frame(self) -> pd.DataFrame:
         """One row a link: each estimator's value in nats and p-values, IGGC, and which estimators found it."""
-        links = self._by_link()
+        links = self.by_link()
         frame = pd.DataFrame(
             {f"{name}_{column}": links[name, column] for name in self for column in _TEST_COLUMNS}
         )
@@ -75,7 +76,7 @@ class Comparison(Result):
         """For each two estimators, on the links that both cover: Spearman's `rank_correlation` of their values,
         and the `overlap` of their graphs, which is the links found by both over those found by either (1 if none).
         """
-        links = self._by_link()
+        links = self.by_link()
         pairs = list(combinations(self, 2))
         rows = [_agreement(links[first], links[second]) for first, second in pairs]
         index = pd.MultiIndex.from_tuples(pairs, names=["first", "second"])
@@ -110,7 +111,7 @@ class Comparison(Result):
         found = int((self.to_frame()["found_by"] != "").sum())
         return (
             f"{first.measure.replace('_', ' ').capitalize()} in nats, order {first.lags}, {first.n_rows:,} rows: "
-            f"{found} of {len(self._by_link())} links found ({first.criterion()})"
+            f"{found} of {len(self.by_link())} links found ({first.criterion()})"
         )
 
     def summary(self) -> pd.DataFrame:
