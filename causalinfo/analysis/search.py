@@ -1,10 +1,64 @@
-"""Each target's lagged parents."""
+"""Each target's parents, found greedily: the few columns that a link into it must be conditioned on."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from causalinfo.analysis.setting import Nodes, Setting
 from causalinfo.analysis.workers import Workers
-from causalinfo.core.query import Columns, lagged
+from causalinfo.core.design import Design
+from causalinfo.core.query import Columns, lagged, present
+from causalinfo.core.run import Run
+from causalinfo.smooth.selection import select, singly
+
+LEVEL = 0.05  # the chance that a target gets a false parent, which only costs its tests a little power
+MAX_NUISANCE_COLUMNS = 8  # more than these are searched like the nodes, and not all conditioned on
+_INNOVATION_LAGS = 2
+
+
+class Task(NamedTuple):
+    target: Columns
+    fixed: Columns
+    candidates: Sequence[Columns]
 
 
 def search_parents(setting: Setting, nodes: Nodes, workers: Workers) -> dict[int, Columns]:
-    """By target node, the strongest first. Use `workers.map`, which gives threads, clusters and checkpoints."""
-    return {node: lagged(block, setting.lagging.target) for node, block in enumerate(nodes.blocks)}
+    """By target node, the lagged columns of other channels that predict it, the strongest first."""
+    past = singly(lagged(nodes.channels + nodes.given, setting.lagging.given))
+    tasks = [Task(present(block), always_given(setting, nodes, block), past) for block in nodes.blocks]
+    return _run(setting, workers, tasks, "parents")
+
+
+def search_neighbours(
+    setting: Setting, nodes: Nodes, parents: Mapping[int, Columns], workers: Workers
+) -> dict[int, Columns]:
+    """By target node, what else predicts it once the other channels' present is on offer.
+
+    A channel's present enters with its latest past, since what it shares with the target is its innovation.
+    """
+    channels, lags = nodes.channels + nodes.given, setting.lagging.given
+    past, tasks = singly(lagged(channels, lags)), []
+    for node, block in enumerate(nodes.blocks):
+        now = [
+            lagged([channel], (0, *lags[:_INNOVATION_LAGS])) for channel in channels if channel not in block
+        ]
+        fixed = always_given(setting, nodes, block, side_present=True) + parents[node]
+        tasks.append(Task(present(block), fixed, now + past))
+    return _run(setting, workers, tasks, "neighbours")
+
+
+def always_given(
+    setting: Setting, nodes: Nodes, block: Sequence[int], *, side_present: bool = False
+) -> Columns:
+    """The target's own past, and the nuisance channels if they are few."""
+    lags = setting.lagging.given
+    few = len(nodes.given) * len(lags) <= MAX_NUISANCE_COLUMNS
+    return lagged(block, setting.lagging.target) + lagged(nodes.given * few, (0,) * side_present + lags)
+
+
+def _run(setting: Setting, workers: Workers, tasks: Sequence[Task], label: str) -> dict[int, Columns]:
+    found = workers.map(_search, setting.design, tasks, label)
+    return {node: tuple((channel, lag) for channel, lag in columns) for node, columns in enumerate(found)}
+
+
+def _search(design: Design, run: Run, task: Task) -> list[list[int]]:
+    return [list(column) for column in select(design, *task, LEVEL)]

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from causalinfo.smooth.basis import MAX_CELLS, relevance, standardise
+from causalinfo.smooth.basis import MAX_CELLS
+from causalinfo.smooth.curves import standardise
 from causalinfo.smooth.ridge import Ridge
-from causalinfo.smooth.spans import by_column, linear_span, remove, remove_in_place, transform_in_place
+from causalinfo.smooth.spans import by_column, linear_span, remove_in_place, transform_in_place
+from causalinfo.smooth.structure import Structure
 
 MAX_CENTRES = 300
 TUNING_ROWS = 4000
@@ -43,7 +45,7 @@ def kernel_residuals(
     linear = linear_span(columns)
     if len(linear) == 1:
         return Ridge(linear, linear[:0]).block_residuals(response[0])
-    points = _in_metric(columns, remove(response, linear))
+    points = _in_metric(standardise(columns), response)
     if response.size > 2 * TUNING_ROWS and len(kernels) > 1:
         rows = _spread(response.size, TUNING_ROWS)
         few = linear_span(by_column(predictors[rows]))
@@ -51,11 +53,12 @@ def kernel_residuals(
     return _best_fit(response, linear, points, kernels, n_centres)[1].block_residuals(response[0])
 
 
-def _in_metric(columns: np.ndarray, guide: np.ndarray) -> np.ndarray:
+def _in_metric(columns: np.ndarray, response: np.ndarray) -> np.ndarray:
     """Scaled to a total variance near 1, most of it in the columns that act nonlinearly."""
-    evidence = np.square(relevance(columns, guide))
-    weights = evidence / (evidence + 9)
-    return standardise(columns) * (weights / np.linalg.norm(weights))[:, None]
+    structure = Structure(response, columns, derive=False)
+    evidence = np.square(np.maximum(structure.curve_weights, structure.pair_weights.max(axis=1) - 0.5))
+    weights = evidence / (evidence + 16)
+    return columns * (weights / np.linalg.norm(weights))[:, None]
 
 
 def _best_fit(

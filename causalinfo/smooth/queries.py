@@ -23,23 +23,24 @@ def feature_test(design: Design, run: Run) -> Analytic:
         sources: dict[tuple[Columns, Columns], list[Columns]] = defaultdict(list)
         for query in queries:
             sources[query.target, query.given].append(query.source)
-        found = run.map(lambda key: iter(log_pvalues(design, sources[key], *key)), list(sources))
+        found = run.map(
+            lambda key: iter(scan(prepare_test(design, *key), design, sources[key])), list(sources)
+        )
         by_fit = dict(zip(sources, found, strict=True))
         return [Outcome(float(np.exp(next(by_fit[q.target, q.given]))), TEST_NAME) for q in queries]
 
     return Analytic(outcomes)
 
 
-def log_pvalues(
-    design: Design, sources: Sequence[Columns], target: Columns, given: Columns, max_terms: int = MAX_TERMS
-) -> np.ndarray:
-    """The log p-value of each source."""
-    test = prepare_test(design, target, given, max_terms)
-    width = sum(map(len, sources))
-    size = max(1, len(sources) * 2**22 // max(width * design.n_rows, 1))
-    batches = (sources[first : first + size] for first in range(0, len(sources), size))
-    found = [test.log_pvalues([numeric_columns(design, source) for source in batch]) for batch in batches]
-    return np.concatenate([np.empty(0), *found])
+def scan(test: FeatureTest, design: Design, sources: Sequence[Columns], *, below: float = 0.0) -> np.ndarray:
+    """The log p-value of each source, with few of them in memory at once."""
+    size = max(1, 2**22 // (max(map(len, sources), default=1) * design.n_rows))
+    found = np.empty(len(sources))
+    for batch in (slice(first, first + size) for first in range(0, len(sources), size)):
+        found[batch] = test.log_pvalues(
+            [numeric_columns(design, each) for each in sources[batch]], below=below
+        )
+    return found
 
 
 def prepare_test(design: Design, target: Columns, given: Columns, max_terms: int = MAX_TERMS) -> FeatureTest:

@@ -4,9 +4,7 @@ import numpy as np
 
 from causalinfo.smooth.basis import MAX_TERMS, nonlinear_terms, term_budget
 from causalinfo.smooth.ridge import Ridge
-from causalinfo.smooth.spans import by_column, extend_span, linear_span, remove, remove_in_place
-
-MAX_INDICES = 3
+from causalinfo.smooth.spans import by_column, extend_span, linear_span, remove_in_place
 
 
 def loo_residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -18,7 +16,7 @@ def loo_residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     """
     responses, conditions = by_column(values), by_column(given)
     linear = linear_span(conditions)
-    terms, priority = _smooth_terms(responses, conditions, linear, MAX_TERMS)
+    terms, priority = nonlinear_terms(responses, conditions, min(term_budget(linear), MAX_TERMS))
     terms *= priority[:, None] ** 1.5
     ridge = Ridge(linear, remove_in_place(terms, linear))
     return ridge.loo_residuals(responses).T.reshape(np.shape(values))
@@ -30,19 +28,6 @@ def smooth_span(responses: np.ndarray, given: np.ndarray, extra: np.ndarray, max
     A test projects on it without shrinkage: what a penalty leaves of a common cause looks like a link.
     """
     linear = linear_span(np.concatenate([given, extra]))
-    terms, priority = _smooth_terms(responses, given, linear, max_terms)
+    terms, priority = nonlinear_terms(responses, given, min(term_budget(linear), max_terms))
     terms *= priority[:, None] / priority.max(initial=1)
     return extend_span(linear, terms)
-
-
-def _smooth_terms(
-    responses: np.ndarray, given: np.ndarray, linear: np.ndarray, max_terms: int
-) -> tuple[np.ndarray, np.ndarray]:
-    n_columns, n_rows = given.shape
-    budget = min(term_budget(n_rows, len(linear)), max_terms)
-    if not (n_columns and budget):
-        return np.empty((0, n_rows)), np.empty(0)
-    guides = remove(responses, linear)
-    if n_columns > 1:  # a curve of the linear prediction covers a saturating sum of many columns
-        given = np.concatenate([given, (responses - guides)[:MAX_INDICES]])
-    return nonlinear_terms(given, guides, budget, n_paired=n_columns)

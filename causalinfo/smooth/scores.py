@@ -7,7 +7,8 @@ from scipy import fft, special
 class Timeline:
     """Lays rows on a ring, with gaps between trials so that a Fourier transform never mixes two."""
 
-    def __init__(self, n_rows: int, trial: np.ndarray | None) -> None:
+    def __init__(self, basis: np.ndarray, trial: np.ndarray | None) -> None:
+        n_rows = basis.shape[1]
         starts = np.empty(0, int) if trial is None else np.flatnonzero(np.diff(trial)) + 1
         lengths = np.diff(starts, prepend=0, append=n_rows)
         gap = int(np.median(lengths)) if len(starts) else 0
@@ -15,8 +16,12 @@ class Timeline:
         self.size = fft.next_fast_len(n_rows + gap * len(lengths), real=True)
         lag = np.minimum(np.arange(self.size), self.size - np.arange(self.size))
         # Few pairs of rows lie far apart within a trial; the floor keeps their noise in bounds.
-        pairs = np.maximum(self._lagged_products(np.ones(n_rows)), n_rows / 3)
+        pairs = np.maximum(fft.irfft(self._periodogram(np.ones(n_rows)), self.size), n_rows / 3)
         self._lag_weights = (lag <= (gap or self.size)) / pairs
+        # A fit on narrow-band or drifting columns takes more than its share of a residual at their frequencies.
+        parts = np.array_split(basis, -(-basis.size // 2**20))
+        leverage = self._density(sum(self._periodogram(part).sum(axis=0) for part in parts if len(part)))
+        self._restoration = np.maximum((1 - len(basis) / n_rows) / np.maximum(1 - leverage, 0.01), 0.9)
 
     def transform(self, columns: np.ndarray) -> np.ndarray:
         """The Fourier transform along the last axis."""
@@ -28,12 +33,16 @@ class Timeline:
 
     def spectrum(self, residual: np.ndarray) -> np.ndarray:
         """Weights that turn a feature's squared transform into the variance of its cross-product."""
-        power = np.maximum(fft.rfft(self._lagged_products(residual) * self._lag_weights).real, 0)
+        power = self._density(self._periodogram(residual)) * self._restoration
         power[1 : (self.size + 1) // 2] *= 2
         return power / self.size
 
-    def _lagged_products(self, values: np.ndarray) -> np.ndarray:
-        return fft.irfft(np.square(np.abs(self.transform(values))), self.size)
+    def _periodogram(self, values: np.ndarray) -> np.ndarray:
+        waves = self.transform(values)
+        return np.square(waves.real) + np.square(waves.imag)
+
+    def _density(self, periodogram: np.ndarray) -> np.ndarray:
+        return np.maximum(fft.rfft(fft.irfft(periodogram, self.size) * self._lag_weights).real, 0)
 
 
 class Score:
@@ -49,20 +58,21 @@ class Score:
         self._timeline = timeline
         self._amplitude = np.repeat(np.sqrt(timeline.spectrum(residual)), 2)
 
-    def log_pvalues(self, totals: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """One log p-value a group, from cross-products (group, feature) and (group, feature, row)."""
+    def log_pvalues(self, totals: np.ndarray, features: np.ndarray, below: float) -> np.ndarray:
+        """One log p-value a group, from cross-products (group, feature) and (group, feature, row).
+
+        A group stops at the first variance that takes it to `below`.
+        """
         whitening, rank = _whitening(_gram(features) * np.mean(np.square(self.residual)))
-        waves = self._timeline.transform(features).view(np.float64)
-        sandwich, bartlett = (
-            whitening @ _gram(weighted) @ whitening.mT + 1e-9 * np.eye(features.shape[1])
-            for weighted in (features * self.residual, waves * self._amplitude)
-        )
         scores = whitening @ totals[..., None]
-        by_sandwich = np.linalg.solve(np.linalg.cholesky(sandwich), scores)
-        by_bartlett = np.linalg.solve(np.linalg.cholesky(bartlett), scores)
-        by_both = np.linalg.solve(np.linalg.cholesky(bartlett), by_sandwich)
-        statistic = np.square([by_sandwich, by_bartlett, by_both]).sum(axis=(2, 3)).min(axis=0)
-        return log_chi2_tail(statistic, np.maximum(rank, 1))
+        by_sandwich = np.linalg.solve(_root(features * self.residual, whitening), scores)
+        result = log_chi2_tail(np.square(by_sandwich).sum(axis=(1, 2)), rank)
+        if (rest := result < below).any():
+            waves = self._timeline.transform(features[rest]).view(np.float64) * self._amplitude
+            by_others = np.linalg.solve(_root(waves, whitening[rest]), [scores[rest], by_sandwich[rest]])
+            others = log_chi2_tail(np.square(by_others).sum(axis=(2, 3)).min(axis=0), rank[rest])
+            result[rest] = np.maximum(result[rest], others)
+        return result
 
 
 def log_chi2_tail(statistic: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
@@ -77,9 +87,14 @@ def _gram(features: np.ndarray) -> np.ndarray:
     return features @ features.mT
 
 
+def _root(weighted: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of a variance, relative to the plain one."""
+    return np.linalg.cholesky(_gram(whitening @ weighted) + 1e-9 * np.eye(weighted.shape[1]))
+
+
 def _whitening(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Matrices that whiten each group and zero its redundant directions, and each group's rank."""
     spectrum, rotation = np.linalg.eigh(covariance)
     kept = spectrum > 1e-12 * spectrum[:, -1:] + 1e-200
     scale = np.where(kept, 1 / np.sqrt(np.where(kept, spectrum, 1)), 0)
-    return scale[..., None] * rotation.mT, kept.sum(axis=1)
+    return scale[..., None] * rotation.mT, np.maximum(kept.sum(axis=1), 1)
