@@ -93,15 +93,13 @@ def _log_det(matrix: np.ndarray, channels: np.ndarray) -> np.ndarray:
 
 
 def _hide(coefs: np.ndarray, cov: np.ndarray, node: slice, frequencies: np.ndarray) -> Reduction:
-    loading, error_cov, transition, noise = (
-        part[..., 0, :, :] for part in hidden_filter(coefs, cov, np.r_[node][None])
-    )
+    loading, transition, noise = (part[..., 0, :, :] for part in hidden_filter(coefs, cov, np.r_[node][None]))
     identity = np.eye(transition.shape[-1])
     cross = [
         cov + loading @ np.linalg.solve(advance * identity - transition, noise)
         for advance in np.exp(2j * np.pi * frequencies)
     ]
-    return Reduction(cov + loading @ error_cov @ loading.mT, np.stack(cross, axis=-3))
+    return Reduction(cov + loading @ loading.mT, np.stack(cross, axis=-3))
 
 
 def _single_channel_causality(

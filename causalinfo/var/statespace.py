@@ -2,7 +2,8 @@
 
 Leaving channels out of a VAR gives a model of infinite order, which no second regression reaches. But the
 only unknowns are the last few values of the hidden channels, so a Riccati equation of that size gives the
-reduced model exactly, and serves every target.
+reduced model exactly, and serves every target. It is solved for a square root, by rotations alone: the lags of
+filtered data are so alike that their covariance does not fit in double precision.
 
 `coefs` has axes (..., lag, target, source) with lag 1 first, and `cov`, the covariance of the innovations,
 has axes (..., channel, channel). Leading axes hold a batch of models.
@@ -14,24 +15,23 @@ from typing import NamedTuple
 import numpy as np
 
 _MAX_DOUBLINGS = 50  # each one doubles the length of the past that the filter has seen
-_FORGOTTEN = 1e-9  # the next correction is of the order of this number's square
+_FORGOTTEN = 1e-7  # the error that is left is about this number's square
 
 
 class HiddenFilter(NamedTuple):
     """The steady Kalman filter for the last values of hidden channels, given the past of all others.
 
-    Its error `d` obeys `d[t+1] = transition @ d[t] + noise`, and a visible channel's innovation in the
-    reduced model is its innovation in the full model plus `loading @ d[t]`.
+    Its error `d` is scaled to a unit covariance and obeys `d[t+1] = transition @ d[t] + noise`. A visible
+    channel's innovation in the reduced model is its innovation in the full model plus `loading @ d[t]`.
     """
 
     loading: np.ndarray  # (..., hidden set, channel, state)
-    error_cov: np.ndarray  # (..., hidden set, state, state)
     transition: np.ndarray  # (..., hidden set, state, state)
     noise_cross_cov: np.ndarray  # (..., hidden set, state, channel): of the noise with the full innovations
 
     def added_variance(self) -> np.ndarray:
         """What hiding adds to each visible channel's innovation variance: (..., hidden set, channel)."""
-        return np.sum((self.loading @ self.error_cov) * self.loading, axis=-1)
+        return np.sum(self.loading**2, axis=-1)
 
 
 class GewekeIndices(NamedTuple):
@@ -81,7 +81,7 @@ def reduced_covariance(coefs: np.ndarray, cov: np.ndarray, kept: Sequence[int]) 
     if hidden.size:
         kalman = hidden_filter(*standardized(coefs, cov), hidden[None])
         loading = kalman.loading[..., 0, :, :] * _deviations(cov)[..., None]
-        cov = cov + loading @ kalman.error_cov[..., 0, :, :] @ loading.mT
+        cov = cov + loading @ loading.mT
     return cov[..., list(kept), :][..., list(kept)]
 
 
@@ -94,52 +94,61 @@ def standardized(coefs: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def hidden_filter(coefs: np.ndarray, cov: np.ndarray, hidden: np.ndarray) -> HiddenFilter:
     """One filter for each row of `hidden`, an array of channel positions with axes (hidden set, member)."""
-    n_hidden = hidden.shape[1]
-    select = np.eye(cov.shape[-1])[hidden]
-    precision = np.linalg.inv(cov)[..., None, :, :]
-    loading = np.moveaxis(coefs[..., hidden], (-4, -2), (-2, -4))
-    loading = loading.reshape(*loading.shape[:-2], -1)
+    n_hidden, noise_root = hidden.shape[1], np.linalg.cholesky(cov)[..., None, :, :]
+    # Each sample gives one equation a channel in the hidden values, the oldest first, with white errors.
+    weights = np.moveaxis(np.flip(coefs, axis=-3)[..., hidden], (-4, -2), (-2, -4))
+    weights = weights.reshape(*weights.shape[:-2], -1)
+    own = np.broadcast_to(np.eye(cov.shape[-1])[hidden].mT, (*weights.shape[:-1], n_hidden))
+    equations = np.linalg.inv(noise_root) @ np.concatenate([-weights, own], axis=-1)
+    root = _steady_information_root(np.linalg.qr(equations, mode="r"), n_hidden)
 
-    # Regressing the hidden innovations on the visible ones leaves uncorrelated state and observation noise.
-    own_noise = np.linalg.inv(select @ precision @ select.mT)
-    own_dynamics = own_noise @ select @ precision @ loading
-    observed = loading - select.mT @ own_dynamics
-    information = observed.mT @ precision @ observed
-    companion = np.zeros_like(information) + np.eye(loading.shape[-1], k=-n_hidden)
-    companion[..., :n_hidden, :] = own_dynamics
-    state_noise = np.zeros_like(information)
-    state_noise[..., :n_hidden, :n_hidden] = own_noise
-
-    error_cov = solve_riccati(companion, information, state_noise)
-    transition = np.linalg.solve(np.eye(loading.shape[-1]) + information @ error_cov, companion.mT).mT
-    noise_cross_cov = -transition @ error_cov @ observed.mT
-    noise_cross_cov[..., :n_hidden, :] += own_noise @ select
-    return HiddenFilter(loading, error_cov, transition, noise_cross_cov)
+    # One more step of the filter is a rotation, which takes the error and the innovations to the next error.
+    known = np.concatenate([root, np.zeros((*root.shape[:-1], n_hidden))], axis=-1)
+    rotation, triangle = np.linalg.qr(np.concatenate([known, equations], axis=-2))
+    signs = np.sign(_diagonal(triangle)[..., n_hidden:] * _diagonal(root))
+    transition, noise = np.split(signs[..., None] * rotation[..., n_hidden:].mT, [root.shape[-1]], axis=-1)
+    return HiddenFilter(np.linalg.solve(root.mT, weights.mT).mT, transition, noise @ noise_root.mT)
 
 
-def solve_riccati(dynamics: np.ndarray, information: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Solve `P = dynamics P (I + information P)⁻¹ dynamics' + noise` for a stack of equations.
+def _steady_information_root(equations: np.ndarray, n_hidden: int) -> np.ndarray:
+    """The triangle R for which (R'R)⁻¹ solves the Riccati equation, by doubling.
 
-    The doubling algorithm needs about ten products of small matrices. scipy's solver takes one equation at
-    a time, and factorises a pencil that grows with the number of visible channels.
+    A stretch of time leaves equations between the states at its two ends. Joining two stretches and
+    eliminating the state between them doubles its length, until one end says nothing of the other.
     """
-    identity = np.eye(dynamics.shape[-1])
-    solution = noise
+    size = equations.shape[-1] - n_hidden
+    stretch, memory = _first_stretch(equations, n_hidden), np.ones(equations.shape[:-2])
     for _ in range(_MAX_DOUBLINGS):
-        update = np.linalg.inv(identity + solution @ information)
-        step = dynamics @ update
-        solution, information, dynamics = (
-            solution + step @ solution @ dynamics.mT,
-            information + dynamics.mT @ information @ update @ dynamics,
-            step @ dynamics,
-        )
-        if np.abs(dynamics).max() < _FORGOTTEN:
-            return (solution + solution.mT) / 2
+        n_rows = stretch.shape[-2]
+        joined = np.zeros((*stretch.shape[:-2], 2 * n_rows, 3 * size))  # the middle, the end, the start
+        joined[..., :n_rows, :size], joined[..., :n_rows, 2 * size :] = np.split(stretch, 2, axis=-1)
+        joined[..., n_rows:, size : 2 * size], joined[..., n_rows:, :size] = np.split(stretch, 2, axis=-1)
+        stretch = np.linalg.qr(joined, mode="r")[..., size:, size:]
+        root, coupling = np.split(stretch[..., :size, :], 2, axis=-1)
+        measured = np.linalg.matrix_norm(np.linalg.solve(root.mT, coupling.mT))
+        # Doubling squares a small memory, even once rounding keeps the measured one from falling.
+        memory = np.where(memory < 0.1, np.minimum(measured, memory**2), measured)
+        if memory.max() < _FORGOTTEN:
+            return root
     raise np.linalg.LinAlgError("The reduced model has no steady state: a hidden channel is not stationary.")
 
 
+def _first_stretch(equations: np.ndarray, n_hidden: int) -> np.ndarray:
+    """The equations of as many samples as the VAR has lags: columns for the state at the end, then the start."""
+    *batch, n_rows, width = equations.shape
+    size = width - n_hidden
+    shifted = np.zeros((*batch, size // n_hidden, n_rows, 2 * size))
+    for step, first in enumerate(range(0, size, n_hidden)):
+        shifted[..., step, :, first : first + width] = equations
+    return np.linalg.qr(np.roll(shifted, size, axis=-1).reshape(*batch, -1, 2 * size), mode="r")
+
+
+def _diagonal(matrices: np.ndarray) -> np.ndarray:
+    return np.diagonal(matrices, axis1=-2, axis2=-1)
+
+
 def _deviations(cov: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+    return np.sqrt(_diagonal(cov))
 
 
 def _block_log_det(cov: np.ndarray, start: int, size: int) -> np.ndarray:

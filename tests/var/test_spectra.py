@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from causalinfo.core.design import Design
+from causalinfo.data.series import TimeSeries
+from causalinfo.simulate.signals import band_pass
+from causalinfo.var.fit import VarFit
 from causalinfo.var.spectra import flow_shares, var_causality, whitening_filter
 from causalinfo.var.statespace import geweke_indices
 from causalinfo.var.wilson import factor_causality, factorize
@@ -81,6 +85,18 @@ def test_high_orders_and_sharp_peaks_keep_their_digits():
         FREQUENCIES,
     )
     np.testing.assert_allclose(single.directed[0, 1], by_solving.directed[0, 1], atol=1e-9)
+
+
+def test_filtered_data_keeps_its_digits():
+    noise = np.random.default_rng(0).normal(size=(2, 4000))
+    design = Design.of(TimeSeries(band_pass(noise, 1, 40, 250)[:, 1000:-1000].T), 40)
+    coefs, cov = VarFit.of(design, [0, 1], 40)[:2]
+    lags, slope = lag_polynomial(coefs), cov[0, 1] / cov[1, 1]
+    caused = (cov[0, 0] - slope * cov[0, 1]) * abs(lags[:, 1, 0]) ** 2
+    expected = np.log1p(caused / (cov[1, 1] * abs(lags[:, 0, 0] - slope * lags[:, 1, 0]) ** 2))
+    np.testing.assert_allclose(
+        var_causality(coefs, cov, (1, 1), FREQUENCIES).directed[0, 1], expected, atol=1e-5
+    )
 
 
 def test_pdc_and_dtf_are_the_textbook_ones_when_the_noises_are_equal():
