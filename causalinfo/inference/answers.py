@@ -26,10 +26,12 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
     """`family` is the number of tests that will be corrected together."""
     tests = declared_tests(prepared, test)
     estimates = prepared.estimate(queries)
+    # A named test alone keeps its counted p-value; after a correction that could never be small enough.
+    tail = family > 1 or not isinstance(test, Surrogates)
     largest: dict[int, Outcome] = {}
     for each in tests:
         unsettled = [i for i in range(len(queries)) if i not in largest or largest[i].pvalue <= _CLEARLY_NULL]
-        outcomes = _run(prepared, [queries[i] for i in unsettled], each, family) if unsettled else []
+        outcomes = _run(prepared, [queries[i] for i in unsettled], each, family, tail) if unsettled else []
         for i, outcome in zip(unsettled, outcomes, strict=True):
             largest[i] = _larger(largest[i], outcome) if i in largest else outcome
     return [Answer(estimate, largest.get(i)) for i, estimate in enumerate(estimates)]
@@ -49,10 +51,10 @@ def declared_tests(prepared: Prepared, test: TestLike) -> tuple[Test, ...]:
     return by_name[test]
 
 
-def _run(prepared: Prepared, queries: Sequence[Query], test: Test, family: int) -> list[Outcome]:
+def _run(prepared: Prepared, queries: Sequence[Query], test: Test, family: int, tail: bool) -> list[Outcome]:
     if isinstance(test, Analytic):
         return test.outcomes(queries)
-    return [resample(prepared, query, test, family) for query in queries]
+    return [resample(prepared, query, test, family, tail=tail) for query in queries]
 
 
 def _larger(first: Outcome, second: Outcome) -> Outcome:

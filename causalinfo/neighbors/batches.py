@@ -23,11 +23,11 @@ _MOST_ROWS = 2**24  # float32 counts no further
 class Batches:
     """Estimates I(moved; fixed | given) for any number of versions of the moved block.
 
-    Blocks are (dimension, row). `moved` is one version, which shows how wide and how tied they all are.
+    Blocks are (dimension, row). `moved` is the observed version.
     """
 
     def __init__(self, moved: np.ndarray, fixed: np.ndarray, given: np.ndarray, rule: Rule, run: Run) -> None:
-        self.fixed, self.given, self.rule, self.run = fixed, given, rule, run
+        self.moved, self.fixed, self.given, self.rule, self.run = moved, fixed, given, rule, run
         self.width, self.rows = moved.shape
         self._anchor = given if len(given) else np.zeros((1, self.rows))  # a constant is as good as nothing
         span = self.rows if rule.clock is None else rule.clock[-1]
@@ -37,6 +37,10 @@ class Batches:
             and all(_stays_distinct(b, rule.k) for b in (moved, fixed, given))
         )
         self._on_a_line = (self.width, len(given), rule.window) == (1, 1, 0) and self.rows >= _ROWS_FOR_A_LINE
+
+    @cached_property
+    def observed(self) -> float:
+        return float(local_information(self.moved, self.fixed, self.given, self.rule, self.run).mean())
 
     def size(self, draws: int) -> int:
         """How many of these draws to hand over at once: few enough for the cache, or for the GPU's memory."""
@@ -57,7 +61,11 @@ class Batches:
             )
         else:
             return np.array(self.run.map(lambda rows: self._alone(pool[rows].T), list(index)))
-        return digamma_table(self.rows)[self.rule.k - 1] + sums / self.rows
+        values = digamma_table(self.rows)[self.rule.k - 1] + sums / self.rows
+        for draw in np.flatnonzero(pool[index[:, 0], 0] == self.moved[0, 0]):
+            if np.array_equal(pool[index[draw]].T, self.moved):  # a tie, which float32 must not break
+                values[draw] = self.observed
+        return values
 
     def _alone(self, moved: np.ndarray) -> float:
         return local_information(np.ascontiguousarray(moved), self.fixed, self.given, self.rule, Run()).mean()

@@ -1,0 +1,1 @@
+"""The workings of the k-nearest-neighbour estimators. Blocks here are C-contiguous (column, row)."""

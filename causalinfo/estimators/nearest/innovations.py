@@ -1,0 +1,46 @@
+"""Innovations, and the space in which they are compared.
+
+Subtracting a function of the given block from source or target, scaling them by one, or warping any column
+monotonically leaves I(source; target | given) as it is. It does move the density towards a product of round
+ones, where neighbour counts have the least bias.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from causalinfo.estimators.nearest.columns import normal_scores
+from causalinfo.smooth import loo_residuals
+
+_NOISE_FLOOR = 1e-7  # in z-scores; keeps an exact prediction from leaving only rounding error, or ties
+_LEAST_SPREAD = 0.25
+
+
+def innovations(block: np.ndarray, given: np.ndarray, rng: Generator) -> np.ndarray:
+    """What a smooth function of `given` leaves of the block."""
+    residuals = loo_residuals(block.T, given.T).T if len(given) else block
+    return residuals + _NOISE_FLOOR * rng.standard_normal(block.shape)
+
+
+def of_even_spread(residuals: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Residuals over their size as `given` predicts it. Roots keep that regression safe from outliers."""
+    if not len(given):
+        return residuals
+    roots = np.sqrt(np.abs(residuals))
+    predicted = roots - loo_residuals(roots.T, given.T).T
+    return residuals / np.maximum(predicted, _LEAST_SPREAD * roots.mean(axis=1, keepdims=True)) ** 2
+
+
+def rounded_out(block: np.ndarray) -> np.ndarray:
+    """Normal scores of the whitened block, so that a thin direction of it counts as much as any other."""
+    if len(block) > 1:
+        spectrum, axes = np.linalg.eigh(np.cov(block))
+        block = (axes / np.sqrt(np.maximum(spectrum, 1e-14 * spectrum[-1]))) @ axes.T @ block
+    return normal_scores(block)
+
+
+def shrunk(given: np.ndarray, weight: float) -> np.ndarray:
+    """The given block, made to count for less in distances: the regression has done most of its work.
+
+    The largest of many differences is large, so a wide block is shrunk further.
+    """
+    return normal_scores(given) * (weight / max(len(given), 1) ** (1 / 3))
