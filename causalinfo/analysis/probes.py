@@ -21,7 +21,7 @@ _POINTS_IN_A_BAND = 32
 
 
 class Probe(ABC):
-    """Both methods give the axes (link, ...), with time and then frequency behind."""
+    """All methods give the axes (link, ...), with time and then frequency behind."""
 
     @abstractmethod
     def values(self, design: Design, run: Run) -> np.ndarray: ...
@@ -29,6 +29,10 @@ class Probe(ABC):
     @abstractmethod
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
         """By the default test."""
+
+    def comparable_values(self, design: Design, run: Run) -> np.ndarray:
+        """Values whose bias does not depend on the rest of the system, as a mean over subjects needs."""
+        return self.values(design, run)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,12 @@ class SpectralProbe(Probe):
         spectra = self._route(design).directed(self.panels, run)[self.cells]
         return spectra.mean(axis=-1) if self.averaged else spectra
 
+    def comparable_values(self, design: Design, run: Run) -> np.ndarray:
+        """A spectrum's bias depends on the other links. It doubles on half the rows, which cancels it."""
+        middle = design.n_rows // 2
+        halves = [self.values(design.subset(half), run) for half in (slice(middle), slice(middle, None))]
+        return 2 * self.values(design, run) - np.mean(halves, axis=0)
+
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
         by_frequency = frequency_pvalues(self._route(design), self.panels, self.nodes.blocks, run)[self.cells]
         pvalues = np.maximum(by_frequency, self.time_domain.pvalues(design, run)[:, None])
@@ -84,6 +94,9 @@ class WindowedProbe(Probe):
 
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
         return self._through_time(self.inner.pvalues, design, run)
+
+    def comparable_values(self, design: Design, run: Run) -> np.ndarray:
+        return self._through_time(self.inner.comparable_values, design, run)
 
     def _through_time(
         self, read: Callable[[Design, Run], np.ndarray], design: Design, run: Run

@@ -53,7 +53,7 @@ class Permuter:
         return float(np.sqrt(np.sum(1 / (counts - self.design.evoked_removed)) / np.sum(1 / counts)))
 
     def subjects(self) -> Permuted:
-        values = self._each_subject(self.probe.values)
+        values = self._each_subject(self.probe.comparable_values)
         first, second = np.split(values, self.pool.counts[:1])
         if len(self.pool.counts) == 1:
             # An estimate is biased where no link exists, but its test's evidence is at most centred on zero.

@@ -55,7 +55,7 @@ def test_a_band_is_the_mean_of_the_spectrum():
     alone = [
         ci.spectral_granger(each, lags=1, test=None).band_average(8, 30)[0, 1] for each in (first, second)
     ]
-    assert float(found.difference) == pytest.approx(alone[0] - alone[1], rel=0.01)
+    assert float(found.difference) == pytest.approx(float(alone[0] - alone[1]), rel=0.01)
     assert found.pvalue == 0.01
 
 
