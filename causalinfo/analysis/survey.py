@@ -56,7 +56,7 @@ def make_plans(
     return [
         plan._replace(parents=parents)
         if not search and limit and len(plan.links[0].query.predictors) <= limit
-        else parents_plan(setting, nodes, parents, plan.measure, plan.side)
+        else parents_plan(setting, nodes, parents, plan.measure, plan.side, workers)
         for plan in plans
     ]
 
