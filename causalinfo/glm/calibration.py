@@ -1,0 +1,100 @@
+"""How far a deviance strays from χ² when the model is wrong or spikes are few."""
+
+import numpy as np
+from scipy import fft
+
+from causalinfo.core.deviance import matched_tail
+from causalinfo.glm.fitting import Anchor
+from causalinfo.glm.layout import Block, Timeline, Train
+from causalinfo.glm.links import Link
+
+_BANDS = 2048
+_FEWEST_LOGARITHMIC_BANDS = 200
+_WORST_POISSON_DEVIANCE = (
+    1.17  # the largest mean of one Poisson cell's deviance, reached near an expected 1.3
+)
+
+
+class Spectra:
+    """Bartlett's variance of the score, which holds whatever serial dependence the model has missed.
+
+    It is the product of the residuals' and the source's spectra. They are summed into bands that are
+    narrow near 0, where slow changes of rate lie, so that a link costs nothing that grows with the rows.
+    """
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline, self.length = timeline, fft.next_fast_len(timeline.size, real=True)
+        n_frequencies = self.length // 2 + 1
+        low, even = (
+            np.geomspace(1, n_frequencies, _FEWEST_LOGARITHMIC_BANDS),
+            np.linspace(1, n_frequencies, _BANDS),
+        )
+        edges = np.unique(np.concatenate([low, even]).round().astype(int))
+        self.starts, self.widths = edges[:-1], np.diff(edges)
+        angles = 2 * np.pi * (self.starts + (self.widths - 1) / 2) / self.length
+        self.cosines = np.cos(np.arange(timeline.design.depth + 1)[:, None] * angles)
+        self._sources: dict[Train, np.ndarray] = {}
+
+    def _power(self, signal: np.ndarray) -> np.ndarray:
+        spectrum = fft.rfft(signal, self.length)
+        return np.add.reduceat(spectrum.real**2 + spectrum.imag**2, self.starts)
+
+    def of_residuals(self, anchor: Anchor) -> np.ndarray:
+        """(band,): their power over what the model expects, which is 1 throughout if the model is right."""
+        return (
+            self._power(anchor.scores) / self.widths / max(anchor.family.weights(anchor.scores).sum(), 1e-9)
+        )
+
+    def _of_source(self, train: Train) -> np.ndarray:
+        if train not in self._sources:
+            design, rows = self.timeline.design, self.timeline.rows
+            values = self.timeline.signal(train)[rows]
+            if design.evoked_removed:
+                values -= (np.bincount(design.time, values) / np.maximum(np.bincount(design.time), 1))[
+                    design.time
+                ]
+            signal = np.zeros(self.timeline.size)
+            signal[rows] = values - values.mean()
+            self._sources[train] = self._power(signal) + 1e-100
+        return self._sources[train]
+
+    def inflation(self, link: Link, residual_power: np.ndarray) -> np.ndarray:
+        """The weights of the χ² variables, of one degree of freedom each, whose sum the deviance follows."""
+        return np.concatenate([self._inflation(link, block, residual_power) for block in link.blocks])
+
+    def _inflation(self, link: Link, block: Block, residual_power: np.ndarray) -> np.ndarray:
+        given, asked = link.reduced[block.columns], link.source[block.columns]
+        basis = np.hstack([block.basis[:, given], block.basis[:, asked]])
+        lags = np.flatnonzero(basis.any(axis=1))
+        power, gaps = self._of_source(block.train), np.abs(lags[:, None] - lags)
+        white, actual = (
+            basis[lags].T @ (self.cosines[: len(block.basis)] @ each)[gaps] @ basis[lags]
+            for each in (power, power * residual_power)
+        )
+        # The last rows of the whitening matrix give the source's regressors less what the given ones explain.
+        root = np.linalg.cholesky(white + 1e-10 * np.diag(white.diagonal()))
+        whitening = np.linalg.inv(root)[np.count_nonzero(given) :]
+        return np.linalg.eigvalsh(whitening @ actual @ whitening.T)
+
+
+def small_sample_factor(link: Link, anchor: Anchor) -> float:
+    """The deviance's mean over its degrees of freedom, where coincidences or spikes are few."""
+    gram, family = link.layout.matrix.plain_gram, anchor.family
+    rate = min(family.mean, 1 - family.mean) if family.name == "bernoulli" else family.mean
+    rate = max(rate / (1 + family.dispersion * rate), 1e-300)
+    factors = []
+    for block in link.blocks:
+        columns = block.columns[link.source[block.columns]]
+        reached = (
+            gram[0, columns] ** 2 / np.maximum(gram[columns, columns], 1e-300) if block.sparse else gram[0, 0]
+        )
+        expected = np.broadcast_to(np.maximum(rate * reached, 0.1), len(columns))
+        factors.append(np.minimum(1 + (1 + 1 / expected) / (6 * expected), _WORST_POISSON_DEVIANCE))
+    n_columns = np.count_nonzero(link.full)
+    crowding = n_columns / family.n_rows + min(n_columns / (rate * family.n_rows), 1) / 8
+    return float(np.concatenate(factors).mean() * (1 + crowding))
+
+
+def weighted_tail(deviance: float, weights: np.ndarray) -> float:
+    weights = np.maximum(weights, 1e-6)
+    return matched_tail(deviance, weights.sum(), 2 * (weights**2).sum(), 8 * (weights**3).sum())
