@@ -15,7 +15,7 @@ from causalinfo.core.lags import Lags
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.query import Columns, lagged, present
 from causalinfo.core.run import Run
-from causalinfo.smooth.selection import Evidence, log_pvalues, select, singly
+from causalinfo.smooth.selection import Evidence, lag_evidence, select, singly
 from causalinfo.var.fit import order_criteria
 from causalinfo.var.gram import Gram, by_lag
 
@@ -46,7 +46,7 @@ def select_order(
     if lags.criterion == "auto" and (own := _own_scores(design, lags, estimators, targets)):
         return _chosen(own, lags)
     linear = lags.criterion != "auto" or all(each.linear for each in estimators)
-    ceiling = lags.max or _ceiling(design, LINEAR_CEILING if linear else NONLINEAR_CEILING)
+    ceiling = lags.max or order_ceiling(design, LINEAR_CEILING if linear else NONLINEAR_CEILING)
     if ceiling == 1:
         return _chosen({1: 0.0}, lags)
     deep, n_channels = design.at_depth(ceiling), design.series.n_channels
@@ -71,7 +71,7 @@ def _own_scores(
     return max(tables, key=_best, default=None)
 
 
-def _ceiling(design: Design, longest: int) -> int:
+def order_ceiling(design: Design, longest: int) -> int:
     """Ten rows a regressor, or five in wide data, and no order that costs over a third of the rows."""
     history, n_channels = design.signals.history[design.rows], design.series.n_channels
     orders = np.arange(1, longest + 1)
@@ -116,8 +116,9 @@ def _linear_scores(design: Design, targets: Sequence[int], sources: Sequence[int
     if len(others) == len(channels):
         return _by_order(joint)
     alone = order_criteria(design, others, targets, ceiling)["hq"]
-    order = max(_best(_by_order(joint)), _best(_by_order(alone)))
-    clear = _source_pvalue(design, targets, others, order) < level / 2
+    own_order = _best(_by_order(alone))
+    order = max(_best(_by_order(joint)), own_order)
+    clear = beyond_doubt[own_order:].any() or _source_pvalue(design, targets, others, order) < level / 2
     return _by_order(joint if clear else alone)
 
 
@@ -182,7 +183,7 @@ def _next_lags(
     found: Evidence = {}
     for lag in range(max(lag for _, lag in given) + 1, design.depth + 1):
         columns = lagged(channels, [lag])
-        evidence = log_pvalues(design, singly(columns), now, given + tuple(found))
+        evidence = lag_evidence(design, columns, now, given + tuple(found))
         if evidence.min() > np.log(level / len(columns)):
             break
         found[columns[evidence.argmin()]] = float(evidence.min())
@@ -191,9 +192,7 @@ def _next_lags(
 
 def _trimmed(design: Design, now: Columns, found: Evidence, threshold: float) -> Evidence:
     """Less the longest lags, for as long as the shorter ones make them needless."""
-    columns = sorted(found, key=lambda column: (column[1], found[column]))
-    while (
-        columns[-1][1] > 1 and log_pvalues(design, [(columns[-1],)], now, tuple(columns[:-1]))[0] > threshold
-    ):
-        columns.pop()
+    columns = tuple(sorted(found, key=lambda column: (column[1], found[column])))
+    while columns[-1][1] > 1 and lag_evidence(design, columns[-1:], now, columns[:-1])[0] > threshold:
+        columns = columns[:-1]
     return {column: found[column] for column in columns}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from causalinfo.smooth.basis import MAX_TERMS
-from causalinfo.smooth.curves import TINY, cosines, half_wave, highest_order, squash, standardise
+from causalinfo.smooth.curves import TINY, cosines, half_wave, highest_order, normalise, squash, standardise
 from causalinfo.smooth.regression import smooth_span
 from causalinfo.smooth.scores import Score, Timeline
 from causalinfo.smooth.spans import MIN_SLACK, by_column, leverage, linear_span, remove
@@ -89,6 +89,12 @@ class FeatureTest:
             for batch in np.split(members, range(size, len(members), size)):
                 result[batch] = self._test(np.stack([by_column(sources[index]) for index in batch]), below)
         return np.minimum(result, below)
+
+    def explained_shares(self, columns: np.ndarray) -> np.ndarray:
+        """The share of the target's remaining variance that each of (row, column) explains linearly."""
+        residuals = normalise(self._residuals(by_column(columns)))
+        targets = np.array([each.mean.residual for each in self._responses]).reshape(-1, residuals.shape[1])
+        return np.square(residuals @ normalise(targets).T).max(axis=1, initial=0)
 
     def best_pair(self, columns: np.ndarray, rows: slice) -> tuple[int, int]:
         """The two columns, given at `rows`, whose product best predicts the target: a lead, and no test."""

@@ -1,7 +1,7 @@
 """Kernel ridge regression on Nyström features, judged on held-out blocks of time."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
@@ -19,7 +19,8 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-class GaussianKernel(NamedTuple):
+@dataclass(frozen=True)
+class GaussianKernel:
     width: float
 
     def __call__(self, centres: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -30,7 +31,8 @@ class GaussianKernel(NamedTuple):
         return np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent)  # subnormals are slow
 
 
-class PolynomialKernel(NamedTuple):
+@dataclass(frozen=True)
+class PolynomialKernel:
     degree: int
 
     def __call__(self, centres: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class Timeline:
         self._lag_weights = (lag <= (gap or self.size)) / pairs
         # A fit on narrow-band or drifting columns takes more than its share of a residual at their frequencies.
         parts = np.array_split(basis, -(-basis.size // 2**20))
-        leverage = self._density(sum(self._periodogram(part).sum(axis=0) for part in parts if len(part)))
+        leverage = self._density(np.sum([self._periodogram(part).sum(axis=0) for part in parts], axis=0))
         self._restoration = np.maximum((1 - len(basis) / n_rows) / np.maximum(1 - leverage, 0.01), 0.9)
 
     def transform(self, columns: np.ndarray) -> np.ndarray:

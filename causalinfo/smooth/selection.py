@@ -12,9 +12,11 @@ from causalinfo.smooth.queries import prepare_test, scan
 
 QUICK_ROWS, MAX_ROWS = 4000, 50_000
 MAX_CHOSEN = 24
+MAX_WITH_WEAK = 8  # weak effects are many in long real recordings, and must not swamp the strong ones
 ROWS_PER_CHOICE = 15
 SELECTION_TERMS = 64
 PAIR_SHARE = 0.2  # of the level, for two columns that act only together
+LARGE_SHARE = 0.2
 _STRETCHES = 20
 _PAIR_CELLS = 2**23
 
@@ -32,6 +34,18 @@ def log_pvalues(design: Design, sources: Sequence[Columns], target: Columns, giv
     return scan(prepare_test(design, target, given, SELECTION_TERMS), design, sources)
 
 
+def lag_evidence(design: Design, columns: Columns, target: Columns, given: Columns) -> np.ndarray:
+    """Each column's log p-value, or the linear test's where it explains a large share of what is left.
+
+    A narrow-band signal has so few independent cycles that a valid test doubts even its plainest lag.
+    """
+    design = _thinned(design, MAX_ROWS)
+    test = prepare_test(design, target, given, SELECTION_TERMS)
+    shares = np.minimum(test.explained_shares(design.columns(columns)), 1 - 1e-12)
+    linear = np.log1p(-shares) * max(design.n_rows - len(given), 0) / 3  # the smooth terms use some rows
+    return np.minimum(scan(test, design, singly(columns)), linear * (shares > LARGE_SHARE))
+
+
 def select(
     design: Design, target: Columns, fixed: Columns, candidates: Sequence[Columns], level: float
 ) -> Evidence:
@@ -43,10 +57,10 @@ def select(
     """
     long = design.n_rows > QUICK_ROWS
     quick = _Search(_thinned(design, QUICK_ROWS), target, fixed, candidates, level / 2 if long else level)
-    kept = quick.prune(tuple(quick.grow()))
+    kept = quick.prune(tuple(quick.grow(min(MAX_CHOSEN, max(2, design.n_rows // ROWS_PER_CHOICE)))))
     if long:
         whole = replace(quick, design=_thinned(design, MAX_ROWS), fixed=fixed + tuple(kept))
-        kept |= whole.grow(len(kept))
+        kept |= whole.grow(MAX_WITH_WEAK - len(kept))
     return kept
 
 
@@ -58,10 +72,9 @@ class _Search:
     candidates: Sequence[Columns]
     level: float
 
-    def grow(self, n_earlier: int = 0) -> Evidence:
+    def grow(self, room: int) -> Evidence:
         chosen: Evidence = {}
         promising: dict[Columns, float] = {}
-        room = min(MAX_CHOSEN, max(2, self.design.n_rows // ROWS_PER_CHOICE)) - n_earlier
         while len(chosen) < room and (remaining := _without(self.candidates, self.fixed + tuple(chosen))):
             test = self._test(tuple(chosen))
             # Those that passed last time are tried first, so most steps need no scan of all the candidates.
