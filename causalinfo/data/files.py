@@ -61,8 +61,9 @@ def read(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}. It must be '.' or ','.")
     path, ignored = Path(path).expanduser(), _listed(ignore)
-    path.open("rb").close()  # a missing file raises its usual error
     with _naming(path):
+        if not path.stat().st_size:
+            raise DataError("It is empty. Check that the export finished.")
         content = _load(path, array, dims.split(",") if isinstance(dims, str) else dims, decimal, encoding)
         notes: tuple[str, ...] = ()
         if isinstance(content, Sheet):
@@ -75,7 +76,9 @@ def read(
         if isinstance(content, pd.DataFrame):
             ignored = []
             content = from_table(content, time=time, trial=trial, date_format=date_format, from_file=True)
-        series = TimeSeries(content._replace(notes=notes + content.notes), sfreq=sfreq, kinds=kinds)
+        if content.sfreq is None:  # otherwise the times tell whether an empty row was a sample
+            content = content._replace(notes=notes + content.notes)
+        series = TimeSeries(content, sfreq=sfreq, kinds=kinds)
         return series.take(sorted(set(range(series.n_channels)) - set(series.positions(ignored))))
 
 

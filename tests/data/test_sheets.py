@@ -81,7 +81,7 @@ def test_missing_cells_keep_their_place(read, cell):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no rows of data"),
+        ("", "is empty"),
         (HEADER, "no rows of data"),
         (lines(HEADER, "about 1.5,2.5", *ROWS), "'x' holds 'about 1.5' in row 2"),
         (lines(CLEAN + "Total,17.5"), "'Total' in row 42"),
