@@ -1,16 +1,22 @@
 from . import simulate as simulate
 from .analysis.autoregression import fit_var as fit_var
 from .analysis.comparison import compare as compare
+from .analysis.contrasts import contrast as contrast
+from .analysis.courses import massey_information as massey_information
+from .analysis.courses import time_course as time_course
 from .analysis.delays import delay_scan as delay_scan
 from .analysis.entropies import entropy_rate as entropy_rate
 from .analysis.fisher import iggc as iggc
 from .analysis.geweke import granger as granger
+from .analysis.geweke import lautum_transfer_entropy as lautum_transfer_entropy
 from .analysis.networks import network as network
 from .analysis.pairs import decompose as decompose
 from .analysis.pairs import directed_information as directed_information
 from .analysis.pairs import instantaneous_exchange as instantaneous_exchange
 from .analysis.pairs import mutual_information as mutual_information
 from .analysis.pairs import transfer_entropy as transfer_entropy
+from .analysis.planning import power as power
+from .analysis.planning import rows_needed as rows_needed
 from .analysis.spectral import spectral_granger as spectral_granger
 from .core.lags import Lags as Lags
 from .data.errors import DataError as DataError
@@ -25,11 +31,9 @@ from .estimators.knn import KNN as KNN
 from .estimators.knn import KSG as KSG
 from .estimators.neural import Neural as Neural
 from .inference.resampling import Surrogates as Surrogates
+from .nets import models as models
+from .results.model import VARModel as VARModel
 from .results.storage import load as load
+from .var.multitaper import Multitaper as Multitaper
 
 __version__: str
-from .analysis.contrasts import contrast as contrast
-from .analysis.courses import massey_information as massey_information
-from .analysis.courses import time_course as time_course
-from .nets import models as models
-from .var.multitaper import Multitaper as Multitaper

@@ -6,7 +6,6 @@ import numpy as np
 
 from causalinfo.core.design import Design, Selection
 from causalinfo.core.query import Column
-from causalinfo.var.drift import polynomials
 from causalinfo.var.lines import LineFilter
 
 _CHUNK_CELLS = 2**24
@@ -14,19 +13,22 @@ _BATCH_ROWS = 2**14
 
 
 class Adjusted:
-    """A table for `Gram`. The column (−k, 0) is the trend of degree k."""
+    """A table for `Gram`. The column (−k, 0) is the k-th of `trends`, which has axes (row, term)."""
 
-    def __init__(self, design: Design, degree: int, lines: np.ndarray, stretches: list[np.ndarray]) -> None:
-        self.design, self.stretches, self.n_rows = design, stretches, design.n_rows
-        self.trend_columns = tuple((-k, 0) for k in range(1, degree + 1))
-        self.trends = polynomials(design, degree)
-        self.filter = LineFilter.of(lines, design.time, stretches) if len(lines) else None
+    def __init__(self, design: Design, trends: np.ndarray, lines: Sequence[float] = ()) -> None:
+        self.design, self.stretches, self.n_rows = design, stretches_of(design), design.n_rows
+        self.trend_columns = tuple((-k, 0) for k in range(1, trends.shape[1] + 1))
+        self.trends = trends
+        self.filter = LineFilter.of(np.array(lines), design.time, self.stretches) if len(lines) else None
 
     @property
     def n_means(self) -> float:
         """The waves beside the lines count twice, which is worth this many fewer rows."""
         repeated = 2 * self.filter.n_waves if self.filter else 0
         return self.design.n_means + repeated * self.n_rows / (self.n_rows + repeated)
+
+    def require_rows(self, needed: int, purpose: str) -> None:
+        self.design.require_rows(needed, purpose)
 
     def chunks(self, width: int) -> Iterator[Selection]:
         return (rows.ravel() for rows in self.stretches)

@@ -1,4 +1,4 @@
-"""Slow movement of a channel's level: trends, and roots near 1."""
+"""Slow movement of a channel's level: trends, steps, and roots near 1."""
 
 from typing import NamedTuple
 
@@ -7,41 +7,62 @@ from numpy.polynomial.legendre import legvander
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import lagged
+from causalinfo.var.gram import invert_triangle
 
 _HIGHEST_DEGREE = 5
-_ROWS_FOR_EACH_DEGREE = 25
+_ROWS_FOR_EACH_TERM = 25
+_STEPS_IN_A_CHANNEL = 4
+_MOST_STEPS = 24
 _OWN_LAGS = 10
+_ROWS_FOR_CORRELATION = 2000
+
+
+class Habit(NamedTuple):
+    """What one channel's regression on its own past and on time shows."""
+
+    degree: int
+    steps: list[int]
+    span: float
+    innovations: np.ndarray  # of some of the rows, with norm 1
 
 
 class Drift(NamedTuple):
     degree: int  # of the polynomial trend that some channel needs
-    memories: (
+    steps: tuple[int, ...]  # the rows at which some channel's mean jumps
+    spans: (
         np.ndarray
-    )  # (channel,): rows × (1 − its largest root), or how many of its memories the data spans
+    )  # (channel,): rows × (1 − its largest root), the data's length over the channel's memory
+    correlation: np.ndarray  # (channel, channel): of the innovations
 
     @classmethod
     def of(cls, design: Design) -> "Drift":
-        """From each channel's regression on its own past and on polynomials of time."""
-        n_channels, free_rows = design.series.n_channels, design.n_rows - design.n_means
-        n_lags = int(min(design.depth, _OWN_LAGS, free_rows // 4))
-        trends = polynomials(design, int(np.clip(free_rows // _ROWS_FOR_EACH_DEGREE, 1, _HIGHEST_DEGREE)))
-        roots = np.array([_own_root(design, channel, n_lags, trends) for channel in range(n_channels)])
-        evidence = free_rows * (roots[:, n_lags:-1, -1] / roots[:, -1:, -1]) ** 2
-        needed = evidence > 4 + np.log(design.n_rows) + 2 * np.log(n_channels)
-        degrees = np.max(needed * np.arange(1, needed.shape[1] + 1), axis=1)
-        memories = [_memories(*each, n_lags, design.n_rows) for each in zip(roots, degrees, strict=True)]
-        return cls(int(degrees.max()), np.array(memories))
+        affordable = max(int(design.n_rows - design.n_means) // _ROWS_FOR_EACH_TERM, 1)
+        trends = polynomials(design, min(affordable, _HIGHEST_DEGREE))
+        habits = [_habit(design, channel, trends) for channel in range(design.series.n_channels)]
+        degrees, steps, spans, innovations = zip(*habits, strict=True)
+        distinct = list(dict.fromkeys(step for each in steps for step in each))[
+            : min(affordable, _MOST_STEPS)
+        ]
+        return cls(max(degrees), tuple(distinct), np.array(spans), np.inner(innovations, innovations))
 
-    def excess_variance(self, channel: int, among: list[int]) -> float:
-        """What a root near 1 adds to the variance of the t statistic of this source's level.
+    def terms(self, design: Design) -> np.ndarray:
+        """(row, term): the trends and the steps."""
+        return np.hstack([polynomials(design, self.degree), np.arange(design.n_rows)[:, None] >= self.steps])
 
-        Least squares underestimates such roots, and the error spills over to any regressor that happens to
-        move with them. The form follows the first-order bias; its constants were fitted to simulated nulls
-        of 2 to 25 channels, from random walks to roots of 0.8.
+    def excess_variance(self, source: int, targets: np.ndarray, among: list[int]) -> np.ndarray:
+        """What a root near 1 adds to the variance of the t statistic of the source's level, for each target.
+
+        Least squares underestimates such roots. The error reaches the source's coefficient through the
+        channels that happen to move with it, and through correlated innovations (Stambaugh's bias). The
+        forms follow the first-order bias; their constants were fitted to simulated nulls of 2 to 25
+        channels, from random walks to roots of 0.8.
         """
-        own = self.memories[channel] + 1
-        scale = 4 + np.minimum(own / (self.memories[among] + 1), 1).sum()
-        return max(1.3 * scale / (own + scale) - 0.13, 0)
+        span = self.spans[source]
+        crowd = 4 + np.minimum((span + 1) / (self.spans[among] + 1), 1).sum()
+        chance = 1.45 * crowd / (span + crowd)
+        # This bias is largest when the estimated root is lowest, so it allows for a higher one.
+        shared = (1.5 + self.degree) * self.correlation[source, targets] ** 2 * 5 / (max(span - 14, 0) + 5)
+        return np.maximum(np.hypot(chance, shared) - 0.2, 0)
 
 
 def polynomials(design: Design, degree: int) -> np.ndarray:
@@ -50,18 +71,47 @@ def polynomials(design: Design, degree: int) -> np.ndarray:
     return legvander(2 * (rows - rows[0]) / (rows[-1] - rows[0]) - 1, degree)[:, 1:]
 
 
-def _own_root(design: Design, channel: int, n_lags: int, trends: np.ndarray) -> np.ndarray:
-    """The root of the channel's lags, the trends and its present. A faint ridge allows for filtered data."""
-    own = design.columns(lagged([channel], range(n_lags + 1)))
-    values = np.concatenate([own.T[1:], trends.T, own.T[:1]])
+def _habit(design: Design, channel: int, trends: np.ndarray) -> Habit:
+    free_rows = design.n_rows - design.n_means
+    n_lags = int(min(design.depth, _OWN_LAGS, free_rows // 4))
+    own = design.columns(lagged([channel], range(n_lags + 1))).T
+    values = np.concatenate([own[1:], trends.T, own[:1]])
     values -= values.mean(axis=1, keepdims=True)
-    return np.linalg.cholesky(values @ values.T + 1e-10 * design.n_rows * np.eye(len(values)), upper=True)
+    root = _root(values)
+    threshold = 6 + np.log(design.n_rows) + 2 * np.log(design.series.n_channels)
+    needed = np.flatnonzero(free_rows * (root[n_lags:-1, -1] / root[-1, -1]) ** 2 > threshold)
+    degree = int(needed.max(initial=-1)) + 1
+    whitening = invert_triangle(root)
+    innovations = whitening[:, -1] @ values[:, :: -(-design.n_rows // _ROWS_FOR_CORRELATION)]
+    weights = whitening[:n_lags, : n_lags + degree] @ root[: n_lags + degree, -1]
+    span = design.n_rows * _distance_from_one(weights) - (4 + 7 * degree)  # less the bias at a unit root
+    steps = _steps(values, threshold + 8) if degree else []
+    return Habit(degree, steps, max(span, 0), innovations / max(np.linalg.norm(innovations), 1e-300))
 
 
-def _memories(root: np.ndarray, degree: int, n_lags: int, n_rows: int) -> float:
-    size = n_lags + degree
-    weights = np.linalg.solve(root[:size, :size], root[:size, -1])[:n_lags]
-    slope = weights @ np.arange(1, n_lags + 1)
-    distance = (1 - weights.sum()) / slope if slope > 1 - weights.sum() else 1  # a Newton step from 1
-    bias = 4 + 7 * degree
-    return float(max(n_rows * distance - bias, 0))
+def _root(values: np.ndarray) -> np.ndarray:
+    """Of columns given as (column, row). A faint ridge allows for filtered data."""
+    ridge = 1e-10 * values.shape[1] * np.eye(len(values))
+    return np.linalg.cholesky(values @ values.T + ridge, upper=True)
+
+
+def _distance_from_one(weights: np.ndarray) -> float:
+    """Of an autoregression's largest root, by one Newton step from 1."""
+    shortfall, slope = 1 - weights.sum(), weights @ np.arange(1, len(weights) + 1)
+    return float(shortfall / slope) if slope > max(shortfall, 0) else 1.0
+
+
+def _steps(values: np.ndarray, threshold: float) -> list[int]:
+    """The rows at which a jump in the mean improves the last column's regression on the others, best first."""
+    n_rows = values.shape[1]
+    before, steps = np.arange(1, n_rows), []
+    for _ in range(_STEPS_IN_A_CHANNEL):
+        sums = np.cumsum(invert_triangle(_root(values)).T @ values, axis=1)[:, :-1]
+        unexplained = before * (1 - before / n_rows) - np.sum(sums[:-1] ** 2, axis=0)
+        evidence = (n_rows - len(values)) * sums[-1] ** 2 / np.maximum(unexplained, 1)
+        if evidence.max() < threshold:
+            break
+        steps.append(int(before[evidence.argmax()]))
+        step = np.arange(n_rows) >= steps[-1]
+        values = np.vstack([step - step.mean(), values])
+    return steps

@@ -9,7 +9,7 @@ import numpy as np
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.var.gram import Gram, invert_triangle
 
-_EXACT = 1e14  # a ratio of explained to unexplained variance that only rounding keeps finite
+EXACT_RATIO = 1e14  # a ratio of explained to unexplained variance that only rounding keeps finite
 _QUERIES_TO_SHARE_A_FIT = 8
 _BATCH_CELLS = 2**21
 
@@ -45,16 +45,16 @@ class FullModel:
 
     def __init__(self, gram: Gram, family: Family, queries: Sequence[Query]) -> None:
         self.sources, self.source_of = _distinct([queries[i].source for i in family.members])
-        targets, self.target_of = _distinct([queries[i].target for i in family.members])
+        self.targets, self.target_of = _distinct([queries[i].target for i in family.members])
         self.inside, self.n_predictors = family.inside, len(family.scope)
-        outside = () if family.inside else sorted({column for target in targets for column in target})
+        outside = () if family.inside else sorted({column for target in self.targets for column in target})
         self.columns = (*sorted(family.scope), *outside)
         self.root = root = gram.root(self.columns)
         self.whitening = invert_triangle(root)
         position = {column: i for i, column in enumerate(self.columns)}
         source_index, target_index = (
             np.array([[position[column] for column in block] for block in blocks])
-            for blocks in (self.sources, targets)
+            for blocks in (self.sources, self.targets)
         )
         duals = self.whitening[source_index].mT
         duals[:, self.n_predictors :] = 0
@@ -74,14 +74,14 @@ class FullModel:
             return effects
         # These are cosines, since two blocks' partial correlations are those of their dual vectors.
         squares, axes = np.linalg.eigh(effects.mT @ effects)
-        return effects @ (axes / np.sqrt(np.maximum(1 - squares, 0.1 / _EXACT))[:, None]) @ axes.mT
+        return effects @ (axes / np.sqrt(np.maximum(1 - squares, 0.1 / EXACT_RATIO))[:, None]) @ axes.mT
 
 
 def effects_of(gram: Gram, queries: Sequence[Query]) -> Effects:
     n_source, n_target = np.array([(len(query.source), len(query.target)) for query in queries]).T
     ratios = np.zeros((len(queries), np.minimum(n_source, n_target).max()))
     n_predictors = np.empty(len(queries))
-    alone = defaultdict(list)
+    alone: dict[tuple[int, int, int], list[int]] = defaultdict(list)
     for family in families(queries):
         first = queries[family.members[0]]
         size = len(family.scope) - family.inside * len(first.target)
@@ -127,7 +127,7 @@ def _ratios(effects: np.ndarray) -> np.ndarray:
         found = np.sum(effects**2, axis=(1, 2))[:, None]
     else:
         found = np.linalg.svd(effects, compute_uv=False) ** 2
-    return np.where(found > _EXACT, np.inf, found)
+    return np.where(found > EXACT_RATIO, np.inf, found)
 
 
 def _separate_effects(gram: Gram, queries: Sequence[Query]) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, present
-from causalinfo.var.gram import Gram, by_lag, invert_triangle
+from causalinfo.var.gram import Gram, Table, by_lag
 
 
 class VarFit(NamedTuple):
@@ -37,19 +37,6 @@ class VarFit(NamedTuple):
         noise, df = root[width:, width:], free_rows - width
         return cls(_as_coefs(weights), noise.T @ noise / df, df, root)
 
-    def draws(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """`coefs` and `cov` with a leading axis, from their sampling distribution under Gaussian noise."""
-        n_channels = len(self.cov)
-        width = len(self.root) - n_channels
-        noise = self.root[width:, width:] / np.sqrt(self.df)
-        spread = invert_triangle(self.root[:width, :width]) @ rng.standard_normal((size, width, n_channels))
-        # Bartlett's decomposition of the Wishart distribution.
-        factor = np.triu(rng.standard_normal((size, n_channels, n_channels)), 1)
-        diagonal = np.arange(n_channels)
-        factor[:, diagonal, diagonal] = np.sqrt(rng.chisquare(self.df - diagonal, (size, n_channels)))
-        factor = factor @ noise
-        return self.coefs + _as_coefs(spread @ noise), factor.mT @ factor / self.df
-
 
 def var_columns(channels: Sequence[int], order: int) -> Columns:
     """Lag 1 of every channel, then lag 2 and so on, and the present last."""
@@ -57,17 +44,18 @@ def var_columns(channels: Sequence[int], order: int) -> Columns:
 
 
 def order_criteria(
-    design: Design, channels: Sequence[int], targets: Sequence[int], ceiling: int
+    table: Table, channels: Sequence[int], targets: Sequence[int], ceiling: int, fixed: Columns = ()
 ) -> dict[str, np.ndarray]:
-    """The criteria "aic", "bic" and "hq" at orders 0 to `ceiling`, on the design's rows; the lowest is best.
+    """The criteria "aic", "bic" and "hq" at orders 0 to `ceiling`, on the table's rows; the lowest is best.
 
     Each is the log determinant of the targets' residual covariance, plus a penalty on each coefficient.
+    The `fixed` columns are regressors at every order.
     """
-    columns = by_lag(channels, range(1, ceiling + 1)) + present(targets)
-    design.require_rows(int(np.ceil(len(columns) + design.n_means)), f"comparing orders up to {ceiling}")
-    explained = Gram(design, columns).root(columns)[:, -len(targets) :]
-    widths = len(channels) * np.arange(ceiling + 1)
-    n_rows = design.n_rows - design.n_means + 1
+    columns = fixed + by_lag(channels, range(1, ceiling + 1)) + present(targets)
+    table.require_rows(int(np.ceil(len(columns) + table.n_means)), f"comparing orders up to {ceiling}")
+    explained = Gram(table, columns).root(columns)[:, -len(targets) :]
+    widths = len(fixed) + len(channels) * np.arange(ceiling + 1)
+    n_rows = table.n_rows - table.n_means + 1
     noise = np.array([np.diag(np.linalg.qr(explained[width:], mode="r")) for width in widths])
     fit = np.log(noise**2 / n_rows).sum(axis=1)
     penalties = {"aic": 2, "bic": np.log(n_rows), "hq": 2 * np.log(np.log(n_rows))}

@@ -32,6 +32,8 @@ class Table(Protocol):
 
     def chunks(self, width: int) -> Iterator[Selection]: ...
 
+    def require_rows(self, needed: int, purpose: str) -> None: ...
+
 
 class Gram:
     """The centred inner products of some columns. The table is read in chunks, and never held whole."""

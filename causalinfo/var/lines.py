@@ -49,12 +49,12 @@ class LineFilter(NamedTuple):
         return values + self.lines[rows] @ (self.exchange[rows].T @ values)
 
 
-def find_lines(design: Design) -> np.ndarray:
+def find_lines(design: Design) -> list[float]:
     """The frequencies, in cycles a sample, at which some channel has a peak too narrow to be a rhythm."""
     windows = _windows(design)
     count, length = windows.shape
     if length < _SHORTEST_WINDOW:
-        return np.empty(0)
+        return []
     channels = range(design.series.n_channels)
     power = np.array([_periodogram(design.columns([(c, 0)], windows.ravel()), length) for c in channels])
     flank = np.arange(1, np.clip(8 // count, 2, length // 8) + 1)
@@ -66,7 +66,7 @@ def find_lines(design: Design) -> np.ndarray:
         channel, peak = np.unravel_index(prominence.argmax(), prominence.shape)
         found.append(_summit(power[channel], int(peak)) / (_PADDING * length))
         prominence[:, max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
-    return np.sort(found)
+    return sorted(found)
 
 
 def _windows(design: Design) -> np.ndarray:

@@ -18,10 +18,10 @@ from causalinfo.var.textbook import f_test
 
 _CLEARLY_NULL = 0.25  # corrections could only raise such a p-value, which changes no decision
 _REASONS = {
-    "persistent": "A source is close to a unit root, and the test allows for the bias that this brings.",
-    "uneven": "The residual variance moves with the source's size, and the test allows for that.",
-    "correlated": "The residuals are not white (filtering, or too few lags), and the test allows for that.",
-    "clustered": "Trials or stretches of time disagree by more than chance, and the test allows for that.",
+    "persistent": "The test allows for the bias that comes with a source close to a unit root.",
+    "uneven": "The test allows for signs that the noise changes in size along with a source.",
+    "correlated": "The test allows for signs that the residuals are not white, as after filtering or with too few lags.",
+    "clustered": "The test allows for signs that trials, or stretches of time, disagree by more than chance.",
 }
 
 
@@ -37,7 +37,7 @@ class RobustTest:
         gram, queries, effects, shared = self.adjusted(gram, queries, plain)
         ratios, reasons = effects.ratios.copy(), dict.fromkeys(range(len(queries)), shared)
         doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & np.isfinite(effects.log_ratio))
-        asked = [queries[i] for i in doubtful]
+        asked = [queries[i] for i in doubtful.tolist()]
         groups = families(asked)
         corrected = self.run.map(lambda family: self._corrected(gram, family, asked), groups, "testing")
         for family, (shrunk, causes) in zip(groups, corrected, strict=True):
@@ -56,10 +56,10 @@ class RobustTest:
         self, gram: Gram, queries: Sequence[Query], plain: Effects
     ) -> tuple[Gram, Sequence[Query], Effects, tuple[str, ...]]:
         """The same regressions with trends fitted and lines taken out, as far as the rows allow."""
-        if not (self.drift.degree or len(self.lines)):
+        if not (self.drift.degree or self.lines):
             return gram, queries, plain, ()
-        table = Adjusted(self.design, self.drift.degree, self.lines, self.stretches)
-        lost = table.n_means - self.design.n_means + self.drift.degree
+        table = Adjusted(self.design, self.drift.terms(self.design), self.lines)
+        lost = table.n_means - self.design.n_means + len(table.trend_columns)
         if np.min(plain.df - plain.n_target) < lost:
             return gram, queries, plain, ()
         wider = {scope: scope.union(table.trend_columns) for scope in {query.scope for query in queries}}
@@ -70,7 +70,8 @@ class RobustTest:
     def _adjustments(self) -> tuple[str, ...]:
         sfreq = self.design.series.sfreq
         places = ", ".join(f"{line * (sfreq or 1):.3g}" for line in self.lines)
-        trend = f"A channel drifts, so the test fits a trend of degree {self.drift.degree}."
+        steps = f" and {len(self.drift.steps)} step(s) in the mean" if self.drift.steps else ""
+        trend = f"A channel drifts, so the test fits a trend of degree {self.drift.degree}{steps}."
         hum = f"The test leaves out line noise at {places} {'Hz' if sfreq else 'cycles a sample'}."
         return (trend,) * bool(self.drift.degree) + (hum,) * bool(places)
 
@@ -82,25 +83,28 @@ class RobustTest:
         sandwich = Sandwich(gram, model, self.stretches)
         shrink, causes = sandwich.corrections()
         n_queries, width, n_targets = model.effects.shape
-        causes = {name: found.reshape(n_queries, -1).any(axis=1) for name, found in causes.items()}
-        bias = self._persistence(model)[sandwich.pairs[:, 0]]
-        causes["persistent"] = bias.reshape(n_queries, -1).any(axis=1)
+        causes = {name: np.reshape(found, (n_queries, -1)).max(axis=1) for name, found in causes.items()}
+        bias = self._persistence(model, sandwich.pairs)
+        causes["persistent"] = (bias != 0).reshape(n_queries, -1).max(axis=1)
         # Cosines are shrunk, as they are what the null's variance applies to.
         total = 1 + np.sum(sandwich.effects**2, axis=1, keepdims=True)
         shrunk = (shrink @ (np.eye(width) - bias) @ sandwich.effects[..., None])[..., 0]
         shrunk /= np.sqrt(np.maximum(total - np.sum(shrunk**2, axis=1, keepdims=True), 1))
         return shrunk.reshape(n_queries, n_targets, width).mT, causes
 
-    def _persistence(self, model: FullModel) -> np.ndarray:
-        """(source, column, column): the share of the effect to discount, along each persistent level."""
-        channels = sorted({channel for channel, lag in model.columns if lag})
+    def _persistence(self, model: FullModel, pairs: np.ndarray) -> np.ndarray:
+        """(pair, column, column): the share of the effect to discount, along each persistent level."""
+        among = sorted({channel for channel, lag in model.columns if lag})
+        targets = np.array([channel for block in model.targets for channel, _ in block])[pairs[:, 1]]
         width = model.directions.shape[2]
-        discount = np.zeros((len(model.sources), width, width))
+        discount = np.zeros((len(pairs), width, width))
         for place, source in enumerate(model.sources):
+            own = pairs[:, 0] == place
             for column in {channel: (channel, lag) for channel, lag in source[::-1] if lag}.values():
-                if excess := self.drift.excess_variance(column[0], channels):
+                excess = self.drift.excess_variance(column[0], targets[own], among)
+                if excess.any():
                     level = model.directions[place].T @ model.root[:, model.columns.index(column)]
-                    discount[place] += excess * np.outer(level, level) / (level @ level)
+                    discount[own] += excess[:, None, None] * np.outer(level, level) / (level @ level)
         if discount.any():
             excesses, axes = np.linalg.eigh(discount)
             discount = (axes * (1 - (1 + np.maximum(excesses, 0)) ** -0.5)[:, None]) @ axes.mT

@@ -23,7 +23,7 @@ _WHITENESS_LEVEL = 0.02
 _HIGHEST_LEVERAGE = 0.95
 # By how many standard errors the variance must exceed the F test's before a correction is made. Below that,
 # its noise would cost more power than it gains in size.
-_EVIDENCE = {"rows": 1.3, "frequencies": 1.7, "clusters": 2.3}
+_EVIDENCE = {"rows": 1.4, "frequencies": 2.0, "clusters": 2.6}
 
 
 class Spread(NamedTuple):

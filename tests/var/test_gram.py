@@ -51,16 +51,6 @@ def test_fit_matches_statsmodels(standardized):
     assert spectral_radius(ours.coefs) == pytest.approx(1 / np.abs(theirs.roots).min())
 
 
-def test_draws_have_the_standard_errors_of_statsmodels(standardized):
-    design, values = standardized
-    fit = VarFit.of(design.at_depth(2), range(4), 2)
-    coefs, cov = fit.draws(np.random.default_rng(0), 4000)
-    errors = VAR(values).fit(2).stderr[1:].reshape(2, 4, 4).mT
-    np.testing.assert_allclose(coefs.std(axis=0), errors, rtol=0.06)
-    np.testing.assert_allclose(cov.mean(axis=0), fit.cov, atol=0.005)
-    assert cov[:, 3, 3].std() == pytest.approx(fit.cov[3, 3] * np.sqrt(2 / fit.df), rel=0.06)
-
-
 def test_order_criteria_match_statsmodels(standardized):
     design, values = standardized
     ours, theirs = order_criteria(design.at_depth(5), range(4), range(4), 5), VAR(values).select_order(5).ics
