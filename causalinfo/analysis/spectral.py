@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from causalinfo.analysis.mixing import reversal_score
-from causalinfo.analysis.plans import Plan, full_plan, pairwise_plan
+from causalinfo.analysis.plans import full_plan, pairwise_plan
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
 from causalinfo.analysis.survey import Survey
 from causalinfo.analysis.workers import Workers
@@ -22,6 +22,7 @@ from causalinfo.data.series import Channels, TimeSeries, as_series
 from causalinfo.estimators.gaussian import Gaussian, symbols_among
 from causalinfo.inference.answers import TestLike
 from causalinfo.inference.corrections import adjust, checked_correction
+from causalinfo.results.graph import Network
 from causalinfo.results.spectrum import Spectrum, frequencies_within
 from causalinfo.var.jackknife import Spread, interval_of_square
 from causalinfo.var.localization import frequency_pvalues
@@ -31,7 +32,7 @@ from causalinfo.var.routes import Panel, Route, VarRoute, frequency_grid, make_p
 Method = Literal["var", "multitaper"] | Multitaper
 
 _CORRECTIONS = ("holm", "bonferroni", "fdr", "none")
-_EXACT_ABOVE = 40  # an index this large leaves the target no more than rounding error
+_MAYBE_EXACT = 7  # rounding can leave an exact prediction with a value not much above this
 
 
 @reproducible
@@ -94,18 +95,20 @@ def spectral_granger(
         setting = Setting.of(series, nodes.roles, [Gaussian()], workers.run, lags=lags, evoked=evoked)
         study = _Study(setting, nodes, workers, conditional, tapers, n_freqs)
         frequencies_within(study.frequencies, fmin, fmax)
-        arrays, record = study.measures(), study.record()
-        if test is not None:
-            arrays["pvalue"], tested = study.pvalues(test)
+        arrays = study.measures()
+        links = study.links(test) if test is not None or np.nanmax(arrays["value"]) > _MAYBE_EXACT else None
+        if links and test is not None:
+            arrays["pvalue"] = study.pvalues(links)
             arrays["adjusted_pvalue"] = _across_links(arrays["pvalue"], correction)
-            record |= tested
         if confidence_level is not None:
             arrays["low"], arrays["high"] = study.bands(arrays["value"], confidence_level)
         if time_reversed:
             arrays |= study.time_reversal(tested=test is not None)
-    record["notes"] += _mark_exact_predictions(arrays)
-    options = {"alpha": alpha, "correction": correction, "confidence_level": confidence_level}
-    return Spectrum(**study.labelled(arrays), **record, **options).crop(fmin, fmax)
+    if links:
+        exact = np.isinf(links.value.to_numpy())
+        arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
+    record = study.record(links) | {"alpha": alpha, "correction": correction}
+    return Spectrum(**study.labelled(arrays), **record, confidence_level=confidence_level).crop(fmin, fmax)
 
 
 def _checked_method(method: Method, n_freqs: int | None) -> Multitaper | None:
@@ -167,22 +170,20 @@ class _Study:
     def measures(self) -> dict[str, np.ndarray]:
         return self.route.measures(self.panels, self.workers.run)
 
-    def pvalues(self, test: TestLike) -> tuple[np.ndarray, dict[str, Any]]:
+    def links(self, test: TestLike) -> Network:
+        """The same links in the time domain."""
+        setting, make_plan = self.setting, full_plan if self.conditional else pairwise_plan
+        plan = make_plan(self.nodes, setting.lagging, TRANSFER_ENTROPY, "past", setting.design.series.kinds)
+        survey = Survey(setting, self.nodes, self.workers, test, alpha=0.05, correction="none")
+        return survey.network(plan, dict.fromkeys(range(len(self.nodes.names)), Gaussian()))
+
+    def pvalues(self, links: Network) -> np.ndarray:
         """A frequency counts only where its link passes too, so spectra keep all that test's robustness."""
         route = self.route
         if not isinstance(route, VarRoute):
             route = VarRoute.of(self.setting.design, self.setting.order.order, route.frequencies, self.panels)
         by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, self.workers.run)
-        survey = Survey(self.setting, self.nodes, self.workers, test, 0.05, "none")
-        links = survey.network(self._plan(), dict.fromkeys(range(len(self.nodes.names)), Gaussian()))
-        tested = {"test": links.test, "notes": links.notes, "diagnostics": {"link_pvalue": links.pvalue}}
-        return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None]), tested
-
-    def _plan(self) -> Plan:
-        plan = full_plan if self.conditional else pairwise_plan
-        return plan(
-            self.nodes, self.setting.lagging, TRANSFER_ENTROPY, "past", self.setting.design.series.kinds
-        )
+        return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None])
 
     def bands(self, value: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         run = self.workers.run
@@ -204,9 +205,11 @@ class _Study:
             )
         return found
 
-    def record(self) -> dict[str, Any]:
+    def record(self, links: Network | None) -> dict[str, Any]:
         design = self.setting.design
         record = self.setting.record(Gaussian()) | {"estimator": "var", "settings": "var"}
+        if links:
+            record |= {"test": links.test, "notes": links.notes}
         if isinstance(self.route, MultitaperRoute):
             tapering = self.route.tapering
             record |= {"estimator": "multitaper", "settings": repr(tapering.settings)}
@@ -217,8 +220,8 @@ class _Study:
     def labelled(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         names = list(self.nodes.names)
         coords = {"source": names, "target": names, "frequency": self.frequencies}
-        dims = list(coords)
-        return dict(xr.Dataset({name: (dims[: each.ndim], each) for name, each in arrays.items()}, coords))
+        shared = xr.Coordinates(coords)
+        return {name: xr.DataArray(each, shared, list(coords)) for name, each in arrays.items()}
 
 
 def _across_links(pvalues: np.ndarray, correction: str) -> np.ndarray:
@@ -226,9 +229,3 @@ def _across_links(pvalues: np.ndarray, correction: str) -> np.ndarray:
     pvalues = np.maximum(pvalues, np.finfo(float).tiny)
     smallest = pvalues.min(axis=-1, keepdims=True)
     return np.minimum(pvalues / smallest * adjust(smallest, correction), 1)
-
-
-def _mark_exact_predictions(arrays: dict[str, np.ndarray]) -> tuple[str, ...]:
-    exact = arrays["index"] > _EXACT_ABOVE
-    arrays["index"][exact] = arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
-    return ("A source predicts its target exactly, so their causality is infinite.",) * int(exact.any())

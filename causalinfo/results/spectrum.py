@@ -27,8 +27,6 @@ class Spectrum(Finding):
     """Granger causality from source to target, in the units of Geweke's index (twice the nats)."""
     total: "xr.DataArray"
     """The pair's whole interdependence: `value` both ways, plus `instantaneous`."""
-    index: "xr.DataArray"
-    """(source, target): the time-domain index, which bounds the mean of `value` over the whole band."""
     pdc: "xr.DataArray"
     """Squared generalised partial directed coherence: the target's share of the source's direct outflow."""
     dtf: "xr.DataArray"

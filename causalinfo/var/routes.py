@@ -96,7 +96,7 @@ class Route(ABC):
             return *causality, *flow_shares(whitening, panel.sizes)
 
         found = zip(*run.map(measure, panels, "spectra"), strict=True)
-        names = "index", "value", "total", "pdc", "dtf"
+        names = "value", "total", "pdc", "dtf"
         return {name: assemble(panels, parts) for name, parts in zip(names, found, strict=True)}
 
 
@@ -168,20 +168,6 @@ def _back_substitute(roots: np.ndarray, n_responses: int) -> np.ndarray:
     """(model, regressor, response): the least-squares weights, from triangles with the responses last."""
     split = roots.shape[-1] - n_responses
     return np.array([lapack.dtrtrs(root[:split, :split], root[:split, split:])[0] for root in roots])
-
-
-def granger_spectra(
-    design: Design,
-    order: int,
-    frequencies: np.ndarray,
-    blocks: Blocks,
-    given: Sequence[int] = (),
-    *,
-    conditional: bool = True,
-) -> np.ndarray:
-    """(source, target, frequency) on the design's rows, and nothing else: for refitting many times."""
-    panels = make_panels(blocks, given, conditional=conditional)
-    return VarRoute.of(design, order, frequencies, panels).directed(panels, Run())
 
 
 def frequency_grid(sfreq: float | None, order: int, n_freqs: int | None = None) -> np.ndarray:

@@ -20,9 +20,8 @@ from causalinfo.var.statespace import HiddenFilter, hidden_filter, standardized
 class Causality(NamedTuple):
     """What is on the diagonals has no meaning."""
 
-    index: np.ndarray  # (..., source, target)
     directed: np.ndarray  # (..., source, target, frequency)
-    total: np.ndarray | None  # (..., source, target, frequency), if asked for
+    total: np.ndarray | None  # (..., source, target, frequency); may be None unless asked for
 
 
 class Reduction(NamedTuple):
@@ -56,9 +55,27 @@ def var_causality(
 ) -> Causality:
     """From each node of a VAR to each other, given all its other channels."""
     coefs, cov = standardized(coefs, cov)
+    if cov.shape[-1] == 2:
+        return pair_causality(whitening_filter(coefs, cov, frequencies), cov)
     if max(sizes) == 1:
         return _single_channel_causality(coefs, cov, len(sizes), frequencies, total)
     return block_causality(lambda node: _hide(coefs, cov, node, frequencies), cov, sizes, total=total)
+
+
+def pair_causality(whitening: np.ndarray, cov: np.ndarray) -> Causality:
+    """Geweke's closed forms for a model of just two channels, from its `whitening_filter`."""
+    correlation = (cov[..., 0, 1] / np.sqrt(cov[..., 0, 0] * cov[..., 1, 1]))[..., None]
+    directed = np.zeros((*cov.shape, whitening.shape[-3]))
+    total = (
+        np.zeros_like(directed)
+        - np.log((1 - correlation**2) * power(_determinant(whitening)))[..., None, None, :]
+    )
+    for s, t in (0, 1), (1, 0):
+        caused = (1 - correlation**2) * power(whitening[..., t, s])
+        intrinsic = power(whitening[..., s, s] - correlation * whitening[..., t, s])
+        directed[..., s, t, :] = np.log1p(caused / intrinsic)
+        total += np.log(caused + intrinsic)[..., None, None, :]
+    return Causality(directed, total)
 
 
 def block_causality(
@@ -75,11 +92,10 @@ def block_causality(
             own[source, target] = _log_det(reduced.cross, channels[nodes[target]])
             cross[source, target] = reduced.cross[..., nodes[target], pairs[source, target]]
     shape = (*cov.shape[:-2], len(nodes), len(nodes), reduced.cross.shape[-3])
-    found = Causality(np.zeros(shape[:-1]), np.zeros(shape), np.zeros(shape) if total else None)
+    found = Causality(np.zeros(shape), np.zeros(shape) if total else None)
     for s, t in pairs:
-        full = _log_det(cov, channels[nodes[t]])
-        found.index[..., s, t] = spread[s, t] - full
-        found.directed[..., s, t, :] = np.maximum((spread[s, t] + full)[..., None] - 2 * own[s, t], 0)
+        level = spread[s, t] + _log_det(cov, channels[nodes[t]])
+        found.directed[..., s, t, :] = np.maximum(level[..., None] - 2 * own[s, t], 0)
     if found.total is not None:
         for s, t in combinations(range(len(nodes)), 2):
             level = spread[s, t] + spread[t, s] + _log_det(cov, pairs[s, t])
@@ -124,14 +140,14 @@ def _single_channel_causality(
     own = cross_spectra(numerators[..., nodes], np.ones_like(index))
     directed = np.maximum(index[..., None] + np.log(power(shared) / power(own)), 0)
     if not total:
-        return Causality(index, directed, None)
+        return Causality(directed, None)
     correlation = cov[..., :n_nodes, :n_nodes] * (1 - np.eye(n_nodes))
     other = cross_spectra(np.einsum("...skis->...ski", numerators[..., nodes])[..., None], correlation)
     joint = own * own.swapaxes(-2, -3) - other * other.swapaxes(-2, -3)
     level = index + index.mT + np.log1p(-(correlation**2))
     with np.errstate(divide="ignore"):  # on the diagonal
         ratio = power(shared) * power(shared).swapaxes(-2, -3) / power(joint)
-    return Causality(index, directed, level[..., None] + np.log(ratio))
+    return Causality(directed, level[..., None] + np.log(ratio))
 
 
 def _characteristic_polynomial(transition: np.ndarray) -> np.ndarray:
@@ -176,5 +192,12 @@ def inverse(matrices: np.ndarray) -> np.ndarray:
         return 1 / matrices
     if matrices.shape[-1] > 2:
         return np.linalg.inv(matrices)
-    determinant = matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] * matrices[..., 1, 0]
-    return matrices[..., ::-1, ::-1].mT * np.array([[1, -1], [-1, 1]]) * (1 / determinant)[..., None, None]
+    return (
+        matrices[..., ::-1, ::-1].mT
+        * np.array([[1, -1], [-1, 1]])
+        * (1 / _determinant(matrices))[..., None, None]
+    )
+
+
+def _determinant(pairs: np.ndarray) -> np.ndarray:
+    return pairs[..., 0, 0] * pairs[..., 1, 1] - pairs[..., 0, 1] * pairs[..., 1, 0]

@@ -100,7 +100,7 @@ def hidden_filter(coefs: np.ndarray, cov: np.ndarray, hidden: np.ndarray) -> Hid
     weights = weights.reshape(*weights.shape[:-2], -1)
     own = np.broadcast_to(np.eye(cov.shape[-1])[hidden].mT, (*weights.shape[:-1], n_hidden))
     equations = np.linalg.inv(noise_root) @ np.concatenate([-weights, own], axis=-1)
-    root = _steady_information_root(np.linalg.qr(equations, mode="r"), n_hidden)
+    root = _steady_information_root(_triangle(equations), n_hidden)
 
     # One more step of the filter is a rotation, which takes the error and the innovations to the next error.
     known = np.concatenate([root, np.zeros((*root.shape[:-1], n_hidden))], axis=-1)
@@ -123,7 +123,7 @@ def _steady_information_root(equations: np.ndarray, n_hidden: int) -> np.ndarray
         joined = np.zeros((*stretch.shape[:-2], 2 * n_rows, 3 * size))  # the middle, the end, the start
         joined[..., :n_rows, :size], joined[..., :n_rows, 2 * size :] = np.split(stretch, 2, axis=-1)
         joined[..., n_rows:, size : 2 * size], joined[..., n_rows:, :size] = np.split(stretch, 2, axis=-1)
-        stretch = np.linalg.qr(joined, mode="r")[..., size:, size:]
+        stretch = _triangle(joined)[..., size:, size:]
         root, coupling = np.split(stretch[..., :size, :], 2, axis=-1)
         measured = np.linalg.matrix_norm(np.linalg.solve(root.mT, coupling.mT))
         # Doubling squares a small memory, even once rounding keeps the measured one from falling.
@@ -140,7 +140,12 @@ def _first_stretch(equations: np.ndarray, n_hidden: int) -> np.ndarray:
     shifted = np.zeros((*batch, size // n_hidden, n_rows, 2 * size))
     for step, first in enumerate(range(0, size, n_hidden)):
         shifted[..., step, :, first : first + width] = equations
-    return np.linalg.qr(np.roll(shifted, size, axis=-1).reshape(*batch, -1, 2 * size), mode="r")
+    return _triangle(np.roll(shifted, size, axis=-1).reshape(*batch, -1, 2 * size))
+
+
+def _triangle(equations: np.ndarray) -> np.ndarray:
+    """Equivalent equations, rotated into an upper triangle."""
+    return np.asarray(np.linalg.qr(equations, mode="r"))
 
 
 def _diagonal(matrices: np.ndarray) -> np.ndarray:

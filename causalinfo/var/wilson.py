@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalinfo.data.errors import DataError
-from causalinfo.var.spectra import Causality, Reduction, block_causality, inverse
+from causalinfo.var.spectra import Causality, Reduction, block_causality, inverse, pair_causality
 
 _MAX_STEPS = 100
 _TOLERANCE = 1e-6  # before the last of Newton's steps, which squares it
@@ -38,6 +38,8 @@ def factorize(spectrum: np.ndarray) -> Factor:
 
 def factor_causality(spectrum: np.ndarray, full: Factor, sizes: Sequence[int], *, total: bool) -> Causality:
     """From each node to each other, given all other channels. `full` is the factor of `spectrum`."""
+    if spectrum.shape[-1] == 2:
+        return pair_causality(full.whitening_filter(), full.cov)
     with_innovations = _product(full.transfer, full.cov[..., None, :, :])
 
     def hide(node: slice) -> Reduction:

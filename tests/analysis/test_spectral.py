@@ -139,11 +139,12 @@ def test_masked_and_ragged_stretches_are_left_out(method):
     assert found.band_average().max() < 0.04
 
 
-def test_an_exact_prediction_is_infinite_and_said_so():
+@pytest.mark.parametrize("lags", [1, 3])
+def test_an_exact_prediction_is_infinite_and_said_so(lags):
     x = np.random.default_rng(0).normal(size=1001)
-    found = ci.spectral_granger(np.c_[x[1:], x[:-1]], lags=1)
+    found = ci.spectral_granger(np.c_[x[1:], x[:-1]], lags=lags)
     assert np.isinf(found.value.sel(LINK)).all() and found.significant.sel(LINK).all()
-    assert "exactly" in str(found)
+    assert "exactly" in str(ci.spectral_granger(np.c_[x[1:], x[:-1]], lags=lags, test=None))
 
 
 @pytest.mark.parametrize(

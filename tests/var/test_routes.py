@@ -4,7 +4,7 @@ import pytest
 import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.var.jackknife import Spread, row_groups
-from causalinfo.var.routes import VarRoute, frequency_grid, granger_spectra, make_panels
+from causalinfo.var.routes import VarRoute, frequency_grid, make_panels
 
 FREQUENCIES = np.linspace(0, 0.5, 9)
 
@@ -19,12 +19,6 @@ def test_a_replicate_equals_a_fresh_fit_on_the_other_rows(system):
     found, expected = next(route.replicates()).models(panels[0])[0], fresh.models(panels[0])[0]
     change = np.abs(route.models(panels[0])[0] - expected).max()
     np.testing.assert_allclose(found, expected, atol=1e-4 * change)
-
-
-def test_the_function_for_refits_gives_the_public_values():
-    data = ci.simulate.SYSTEMS["chain"].sample(rng=1)
-    found = granger_spectra(Design.of(ci.TimeSeries(data), 3), 3, FREQUENCIES, [[0], [1]], [2])
-    np.testing.assert_allclose(found, ci.spectral_granger(data, given=2, lags=3, n_freqs=9, test=None).value)
 
 
 def test_groups_keep_trials_whole_and_tied_rows_together():

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import linalg
 
 from causalinfo.core.design import Design
 from causalinfo.data.series import TimeSeries
@@ -49,13 +50,14 @@ def test_spectra_integrate_to_their_indices(sizes):
     expected = geweke_indices(coefs, cov, source, target, list(range(target[-1] + 1, 5)))
     means = band_mean(found.directed[0, 1]), band_mean(found.directed[1, 0]), band_mean(found.total[0, 1])
     np.testing.assert_allclose(means, [expected.forward, expected.backward, expected.total], atol=1e-10)
-    assert found.index[0, 1] == pytest.approx(expected.forward, abs=1e-12)
 
 
 def test_the_integral_falls_short_by_the_unstable_root_where_gewekes_condition_fails():
     coefs, cov = np.array([[[0.5, 0], [-2.0, 0]]]), np.array([[1, 0.8], [0.8, 1]])
     found = var_causality(coefs, cov, (1, 1), FREQUENCIES)
-    assert found.index[0, 1] - band_mean(found.directed[0, 1]) == pytest.approx(2 * np.log(0.5 + 2 * 0.8))
+    assert geweke_indices(coefs, cov, [0], [1]).forward - band_mean(found.directed[0, 1]) == pytest.approx(
+        2 * np.log(0.5 + 2 * 0.8)
+    )
 
 
 @pytest.mark.parametrize("sizes", LAYOUTS)
@@ -78,25 +80,22 @@ def test_wilsons_factors_of_the_exact_spectrum_give_the_state_space_values(sizes
 def test_high_orders_and_sharp_peaks_keep_their_digits():
     coefs, cov = random_model(4, n=3, order=40, radius=0.999)
     single = var_causality(coefs, cov, (1, 1), FREQUENCIES)
-    by_solving = var_causality(
-        np.pad(coefs, ((0, 0), (0, 1), (0, 1))),
-        np.pad(cov, (0, 1)) + np.diag([0, 0, 0, 1]),
-        (1, 1, 2),
-        FREQUENCIES,
-    )
+    by_solving = var_causality(*with_a_bystander(coefs, cov), (1, 1, 2), FREQUENCIES)
     np.testing.assert_allclose(single.directed[0, 1], by_solving.directed[0, 1], atol=1e-9)
+
+
+def with_a_bystander(coefs, cov):
+    """One more, independent channel changes no value, but rules out the closed forms for a pair."""
+    return np.pad(coefs, ((0, 0), (0, 1), (0, 1))), linalg.block_diag(cov, 1)
 
 
 def test_filtered_data_keeps_its_digits():
     noise = np.random.default_rng(0).normal(size=(2, 4000))
     design = Design.of(TimeSeries(band_pass(noise, 1, 40, 250)[:, 1000:-1000].T), 40)
     coefs, cov = VarFit.of(design, [0, 1], 40)[:2]
-    lags, slope = lag_polynomial(coefs), cov[0, 1] / cov[1, 1]
-    caused = (cov[0, 0] - slope * cov[0, 1]) * abs(lags[:, 1, 0]) ** 2
-    expected = np.log1p(caused / (cov[1, 1] * abs(lags[:, 0, 0] - slope * lags[:, 1, 0]) ** 2))
-    np.testing.assert_allclose(
-        var_causality(coefs, cov, (1, 1), FREQUENCIES).directed[0, 1], expected, atol=1e-5
-    )
+    expected = var_causality(coefs, cov, (1, 1), FREQUENCIES)
+    found = var_causality(*with_a_bystander(coefs, cov), (1, 1), FREQUENCIES, total=True)
+    np.testing.assert_allclose(np.array(found)[:, 0, 1], np.array(expected)[:, 0, 1], atol=1e-5)
 
 
 def test_pdc_and_dtf_are_the_textbook_ones_when_the_noises_are_equal():
