@@ -51,6 +51,23 @@ def test_network_axes_point_from_source_to_target(estimator):
 
 
 @every_estimator
+def test_self_links_measure_a_channels_own_past(estimator):
+    slow = (
+        np.repeat(coupled(estimator, rows=300)[:, 0], 2)
+        + (estimator not in FOR_SPIKES) * coupled(estimator, rows=600, seed=2)[:, 0] / 2
+    )
+    net = ci.network(
+        with_noise(slow, estimator, 1),
+        estimator=estimator,
+        lags=1,
+        self_links=True,
+        coupling=False,
+        test=None,
+    )
+    assert net.value[0, 0] > 0.06 > abs(net.value[1, 1])
+
+
+@every_estimator
 def test_every_measure_is_answered_for_blocks(estimator):
     data = with_noise(coupled(estimator, rows=600), estimator, 2)
     options = {"estimator": estimator, "lags": 1, "test": None}

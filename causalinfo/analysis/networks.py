@@ -7,7 +7,7 @@ from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
 from causalinfo.analysis.survey import Assignment, Survey, make_plans
 from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
 from causalinfo.core.lags import LagsLike
-from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure, Side, measure_named
+from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Measure, Side, measure_named
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.run import Rng, reproducible
 from causalinfo.core.signals import Evoked
@@ -29,6 +29,7 @@ def network(
     conditional: bool = True,
     search: bool | None = None,
     coupling: bool = True,
+    self_links: bool = False,
     time_reversed: bool = False,
     lags: LagsLike = "auto",
     estimator: EstimatorLike = "auto",
@@ -59,6 +60,8 @@ def network(
         the estimator cannot condition on everything.
     coupling
         Whether to estimate the instantaneous edges too, given the other nodes' present.
+    self_links
+        Whether to fill the diagonal with what each node's own past tells of it, as part of the same family.
     time_reversed
         Whether to add time-reversed scores and their test, the guard against sensor mixing.
     estimator
@@ -76,7 +79,12 @@ def network(
     asked, correction = asked_measures(measure, side, coupling), checked_correction(correction, alpha)
     if time_reversed and measure == INSTANTANEOUS_EXCHANGE.name:
         raise ValueError("time_reversed=True checks directions, and instantaneous exchange has none.")
+    if self_links and measure != TRANSFER_ENTROPY.name:
+        raise ValueError(
+            f"self_links=True needs transfer entropy: {measure} would ask about the target's own present."
+        )
     series, nodes = open_nodes(data, channels, given)
+    nodes = nodes._replace(self_links=self_links)
     assignment = assign(estimator, series, nodes)
     estimators = distinct(assignment)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:

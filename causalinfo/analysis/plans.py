@@ -1,7 +1,7 @@
 """The query behind each link of a network."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ def node_pairs(nodes: Nodes, measure: Measure, kinds: tuple[str, ...]) -> Iterab
     if nodes.one_link:
         return [(0, 1)]
     if measure != INSTANTANEOUS_EXCHANGE:
-        return permutations(positions, 2)
+        return product(positions, positions) if nodes.self_links else permutations(positions, 2)
     return combinations(
         sorted(positions, key=lambda node: (kinds[nodes.blocks[node][0]], nodes.names[node])), 2
     )

@@ -28,6 +28,7 @@ class Nodes(NamedTuple):
     blocks: tuple[tuple[int, ...], ...]
     given: tuple[int, ...]
     one_link: bool = False  # only the link from node 0 to node 1 is asked about
+    self_links: bool = False  # each node's own past is asked about too
 
     @property
     def channels(self) -> tuple[int, ...]:

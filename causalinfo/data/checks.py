@@ -4,6 +4,7 @@ import numpy as np
 
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import TimeSeries
+from causalinfo.data.sorting import dead_time_remarks
 
 _DEPENDENT_BELOW = 1e-9  # an eigenvalue of the correlations; rounding to float32 leaves about 1e-13
 _ROWS_TO_INSPECT = 20_000
@@ -71,7 +72,7 @@ def _dependent_channels(series: TimeSeries, values: np.ndarray) -> list[int]:
 def remarks(series: TimeSeries) -> tuple[str, ...]:
     """What a user should know of the data before trusting a result."""
     continuous = [position for position, kind in enumerate(series.kinds) if kind == "continuous"]
-    found = [*series.notes]
+    found = [*series.notes, *dead_time_remarks(series)]
     if outliers := [where for position in continuous if (where := _worst_outlier(series, position))]:
         more = f" and in {len(outliers) - 3} more channels" if len(outliers) > 3 else ""
         found.append(
