@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from causalinfo.analysis.orders import LINEAR_CEILING, Order, order_ceiling
-from causalinfo.analysis.orders import _chosen as chosen_order
+from causalinfo.analysis.orders import chosen_order as chosen_order
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lags, LagsLike, require_positive_integer
 from causalinfo.core.query import Columns, present
@@ -191,11 +191,12 @@ def _means(design: Design, columns: Columns) -> np.ndarray:
 
 def _diagnostics(design: Design, equations: Equations, order: int) -> dict[str, Any]:
     residuals, size = equations.residuals, len(equations.cov)
+    n_coefficients = int(np.count_nonzero(equations.weights[: size * order]))
     targets = {"target": list(design.series.names[:size])}
     rows = {"trial": ("row", design.trial), "time": ("row", design.series.times[design.time])}
     return {
         "r_squared": xr.DataArray(equations.r_squared, targets),
         "durbin_watson": xr.DataArray(durbin_watson(design, residuals), targets),
-        "whiteness": whiteness(design, residuals, order)._asdict(),
+        "whiteness": whiteness(design, residuals, order, n_coefficients)._asdict(),
         "_residuals": xr.DataArray(residuals * design.scale[:size], rows | targets, ("row", "target")),
     }

@@ -24,12 +24,11 @@ def parents_plan(
     parents: Mapping[int, Columns],
     measure: Measure,
     side: Side,
-    workers: Workers | None = None,
+    workers: Workers,
 ) -> Plan:
     """Each link given the target's own past and its other parents, and its neighbours if the present counts."""
     blankets = parents
     if side_present := checked_side(side) == "present":
-        workers = workers or Workers(setting.run.seed, setting.run.n_jobs, "cpu", setting.run.progress)
         neighbours = search_neighbours(setting, nodes, parents, workers)
         blankets = {node: parents[node] + neighbours[node] for node in parents}
     planner = _Planner(setting, nodes, blankets, measure, side_present)

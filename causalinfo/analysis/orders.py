@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
 
+from causalinfo.analysis.linear_orders import LinearEvidence, at_least
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lags
 from causalinfo.core.protocol import Estimator
@@ -17,7 +17,6 @@ from causalinfo.core.query import Columns, lagged, present
 from causalinfo.core.run import Run
 from causalinfo.smooth.selection import Evidence, lag_evidence, select, singly
 from causalinfo.var.fit import order_criteria
-from causalinfo.var.gram import Gram, by_lag
 
 LINEAR_CEILING, NONLINEAR_CEILING = 20, 10
 LINK_LEVEL = 0.001  # the most that choosing the order adds to one link's false positives
@@ -44,19 +43,34 @@ def select_order(
 ) -> Order:
     """One order for all `estimators`. `design` has depth 0 and holds just the channels of the analysis."""
     if lags.criterion == "auto" and (own := _own_scores(design, lags, estimators, targets)):
-        return _chosen(own, lags)
+        return chosen_order(own, lags)
     linear = lags.criterion != "auto" or all(each.linear for each in estimators)
     ceiling = lags.max or order_ceiling(design, LINEAR_CEILING if linear else NONLINEAR_CEILING)
     if ceiling == 1:
-        return _chosen({1: 0.0}, lags)
-    deep, n_channels = design.at_depth(ceiling), design.series.n_channels
-    if lags.criterion != "auto":
-        every = range(n_channels)
-        return _chosen(_by_order(order_criteria(deep, every, every, ceiling)[lags.criterion]), lags)
-    deep.require_rows(2 * ceiling + 2, f"comparing orders up to {ceiling}")
-    if linear and deep.n_rows - deep.n_means > 2 * n_channels * (ceiling + 1):
-        return _chosen(_linear_scores(deep, targets, sources), lags)
-    return _chosen(_searched_scores(deep, targets, sources, run), lags)
+        return chosen_order({1: 0.0}, lags)
+    deep, channels = design.at_depth(ceiling), range(design.series.n_channels)
+    if lags.criterion == "auto":
+        scores = _automatic_scores(deep, targets, sources, run, linear=linear)
+    else:
+        scores = order_criteria(deep, channels, channels, ceiling)[lags.criterion][1:]
+    return chosen_order(dict(enumerate(scores.tolist(), 1)), lags)
+
+
+def _automatic_scores(
+    design: Design, targets: Sequence[int], sources: Sequence[int], run: Run, *, linear: bool
+) -> np.ndarray:
+    design.require_rows(2 * design.depth + 2, f"comparing orders up to {design.depth}")
+    shared = len(set(targets) & set(sources))
+    level = min(GRAPH_LEVEL, LINK_LEVEL * max(1, shared * (shared - 1)))
+    fits = design.n_rows - design.n_means > 2 * design.series.n_channels * (design.depth + 1)
+    few_links = shared <= 2  # in a larger network, the correction discounts a slight echo
+    if not (fits and (linear or few_links)):
+        return _searched_scores(design, targets, sources, level, run)
+    evidence = LinearEvidence(design, targets, sources)
+    scores = evidence.scores(level) if linear else _searched_scores(design, targets, sources, level, run)
+    order = int(scores.argmin()) + 1
+    echoed = max(evidence.echoed_lag(order, target) for target in targets) if few_links else order
+    return at_least(scores, echoed, 1 / design.n_rows) if echoed > order else scores
 
 
 def _own_scores(
@@ -85,7 +99,7 @@ def _best(scores: Scores) -> int:
     return max(1, min(scores, key=scores.__getitem__))
 
 
-def _chosen(scores: Scores, lags: Lags) -> Order:
+def chosen_order(scores: Scores, lags: Lags) -> Order:
     order = _best(scores)
     if order < max(scores) or lags.max == 1:
         return Order(order, scores)
@@ -93,70 +107,19 @@ def _chosen(scores: Scores, lags: Lags) -> Order:
     return Order(order, scores, (note,))
 
 
-def _by_order(criterion: np.ndarray) -> Scores:
-    return dict(enumerate(criterion[1:].tolist(), 1))
-
-
-def _source_level(targets: Sequence[int], sources: Sequence[int]) -> float:
-    """For all links together. Blocks on the two sides of one pair make a single link."""
-    shared = len(set(targets) & set(sources))
-    return min(GRAPH_LEVEL, LINK_LEVEL * max(1, shared * (shared - 1)))
-
-
-def _linear_scores(design: Design, targets: Sequence[int], sources: Sequence[int]) -> Scores:
-    """Hannan and Quinn's criterion, raised below a lag at which one coefficient alone is beyond doubt."""
-    channels, ceiling = range(design.series.n_channels), design.depth
-    others = [channel for channel in channels if channel in targets or channel not in sources]
-    level = _source_level(targets, sources)
-    joint = order_criteria(design, channels, targets, ceiling)["hq"]
-    statistics = _sequential_statistics(design, targets)
-    beyond_doubt = statistics.max(axis=(1, 2)) > chdtri(1, level / 2 / statistics.size)
-    for lag in 1 + np.flatnonzero(beyond_doubt):
-        joint[:lag] = np.maximum(joint[:lag], joint[lag:].min() + statistics[lag - 1].max() / design.n_rows)
-    if len(others) == len(channels):
-        return _by_order(joint)
-    alone = order_criteria(design, others, targets, ceiling)["hq"]
-    own_order = _best(_by_order(alone))
-    order = max(_best(_by_order(joint)), own_order)
-    clear = beyond_doubt[own_order:].any() or _source_pvalue(design, targets, others, order) < level / 2
-    return _by_order(joint if clear else alone)
-
-
-def _sequential_statistics(design: Design, targets: Sequence[int]) -> np.ndarray:
-    """(lag, channel, target): the χ² of each column, given all shorter lags and the channels before it."""
-    columns = by_lag(range(design.series.n_channels), range(1, design.depth + 1))
-    everything = columns + present(targets)
-    squares = np.square(Gram(design, everything).root(everything)[:, len(columns) :])
-    left = np.cumsum(squares[::-1], axis=0)[::-1][: len(columns) + 1]
-    freedom = design.n_rows - design.n_means - np.arange(1, len(columns) + 1)
-    return (freedom[:, None] * np.log(left[:-1] / left[1:])).reshape(design.depth, -1, len(targets))
-
-
-def _source_pvalue(design: Design, targets: Sequence[int], others: Sequence[int], order: int) -> float:
-    """The likelihood-ratio test of the channels that are not among `others`."""
-    lags = range(1, order + 1)
-    given = lagged(others, lags)
-    tested = lagged((channel for channel in range(design.series.n_channels) if channel not in others), lags)
-    everything = given + tested + present(targets)
-    left = Gram(design, everything).root(everything)[len(given) :, -len(targets) :]
-    reduced, full = (np.linalg.slogdet(part.T @ part).logabsdet for part in (left, left[len(tested) :]))
-    statistic = (design.n_rows - design.n_means - len(everything)) * (reduced - full)
-    return float(chdtrc(len(tested) * len(targets), statistic))
-
-
-def _searched_scores(design: Design, targets: Sequence[int], sources: Sequence[int], run: Run) -> Scores:
+def _searched_scores(
+    design: Design, targets: Sequence[int], sources: Sequence[int], level: float, run: Run
+) -> np.ndarray:
     """For each order, the evidence (−ln p) of the predictors that it leaves out, and a token cost."""
-    level = _source_level(targets, sources)
 
     def predictors(target: int) -> Evidence:
-        block = [target] if target in sources else targets
-        return _predictors(design, target, [c for c in sources if c not in block], level, len(targets))
+        return _predictors(design, target, [c for c in sources if c != target], level, len(targets))
 
-    found = [item for each in run.map(predictors, targets, "lags") for item in each.items()]
-    return {
-        order: order / design.depth - sum(log_pvalue for (_, lag), log_pvalue in found if lag > order)
-        for order in range(1, design.depth + 1)
-    }
+    scores = np.arange(1, design.depth + 1) / design.depth
+    for found in run.map(predictors, targets, "lags"):
+        for (_, lag), log_pvalue in found.items():
+            scores[: lag - 1] -= log_pvalue
+    return scores
 
 
 def _predictors(
