@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import warnings
 from functools import partial
 from itertools import permutations
 
@@ -20,9 +21,10 @@ def by_mne(data: np.ndarray, links: list[tuple[int, int]], lags: int) -> tuple[n
     from mne_connectivity import spectral_connectivity_epochs
 
     indices = tuple([[link[end]] for link in links] for end in (0, 1))
-    found = spectral_connectivity_epochs(
-        data.mT, method="gc", indices=indices, sfreq=SFREQ, fmin=0, gc_n_lags=lags, verbose="error"
-    )
+    with warnings.catch_warnings(action="ignore"):  # it warns of frequencies with under five cycles a trial
+        found = spectral_connectivity_epochs(
+            data.mT, method="gc", indices=indices, sfreq=SFREQ, fmin=0, gc_n_lags=lags, verbose="error"
+        )
     return np.array(found.freqs), found.get_data()
 
 

@@ -17,8 +17,9 @@ from causalinfo.var.jackknife import Spread, row_groups
 
 _LIKELY_MIXED = 0.2  # the innovations' correlation when each sensor's noise has three times the source's size
 _FALSE_ALARMS = 1e-3
-_ROWS_TO_INSPECT = 1000
-_REGRESSORS_TO_INSPECT = 48
+_ROWS_TO_INSPECT = 600
+_REGRESSORS_TO_INSPECT = (50, 3000)
+_FEWEST_FREE_ROWS = 20
 
 
 def time_reversal(
@@ -52,16 +53,18 @@ def reversal_score(forwards: np.ndarray, backwards: np.ndarray) -> np.ndarray:
 def mixing_notes(design: Design, roles: Roles) -> tuple[str, ...]:
     """A note if a source and a target share much at lag 0 that no channel's past explains.
 
-    It fits a short VAR to the first rows alone, so its cost does not grow with the recording.
+    It fits a VAR to the first rows alone, so its cost does not grow with the recording.
     """
     channels = [channel for channel, kind in enumerate(design.series.kinds) if kind == "continuous"]
-    asked = np.outer(np.isin(channels, roles.source), np.isin(channels, roles.target))
-    asked = np.triu(asked | asked.T, 1)
-    if not asked.any() or (innovations := _innovations(design, channels)) is None:
+    if len(channels) < 2 or not design.depth:
         return ()
-    correlation = _clear_correlations(*innovations, n_pairs=asked.sum()) * asked
-    if not (count := int(np.count_nonzero(correlation))):
-        return ()
+    # A short VAR clears most data. Too few lags can look like mixing, so a long one has the last word.
+    for order in sorted(
+        {min(design.depth, max(width // len(channels), 1)) for width in _REGRESSORS_TO_INSPECT}
+    ):
+        correlation = _clear_correlations(design, channels, order, roles)
+        if not (count := int(np.count_nonzero(correlation))):
+            return ()
     strongest = np.unravel_index(np.abs(correlation).argmax(), correlation.shape)
     first, second = (design.series.names[channels[each]] for each in strongest)
     others = f", and {count - 1} more pairs are alike" * (count > 1)
@@ -72,25 +75,30 @@ def mixing_notes(design: Design, roles: Roles) -> tuple[str, ...]:
     )
 
 
-def _innovations(design: Design, channels: Sequence[int]) -> tuple[np.ndarray, int] | None:
-    """(row, channel) residuals of unit length, and their degrees of freedom; None if too few are left."""
-    order = min(design.depth, max(_REGRESSORS_TO_INSPECT // len(channels), 1))
+def _clear_correlations(design: Design, channels: Sequence[int], order: int, roles: Roles) -> np.ndarray:
+    """The innovations' correlations, once for each link; 0 where they are small or chance could give them."""
     width = order * len(channels)
-    block = design.columns(var_columns(channels, order), slice(max(_ROWS_TO_INSPECT, 4 * width)))
-    if not order or len(block) < width + 20:
-        return None
-    block -= block.mean(axis=0)
-    products = block[:, :width].T @ block
-    ridge = 1e-12 * len(block) * np.eye(width)
-    weights = np.linalg.solve(products[:, :width] + ridge, products[:, width:])
-    residuals = block[:, width:] - block[:, :width] @ weights
-    return residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-6), len(block) - width
-
-
-def _clear_correlations(residuals: np.ndarray, df: int, n_pairs: int) -> np.ndarray:
-    """The residuals' correlations, with 0 for those that are small or that chance could give."""
+    if (df := min(design.n_rows, max(_ROWS_TO_INSPECT, 3 * width)) - width) < _FEWEST_FREE_ROWS:
+        return np.zeros(0)
+    residuals = _residuals(design.columns(var_columns(channels, order), slice(df + width)), width)
     correlation = residuals.T @ residuals
+    np.fill_diagonal(correlation, 0)
+    if np.abs(correlation).max() <= _LIKELY_MIXED:
+        return np.zeros(0)
+    asked = np.outer(np.isin(channels, roles.source), np.isin(channels, roles.target))
+    asked = np.triu(asked | asked.T, 1)
     persistence = np.einsum("rc,rc->c", residuals[1:], residuals[:-1])
     shared = np.abs(np.outer(persistence, persistence))
-    chance = np.tanh(-ndtri(_FALSE_ALARMS / (2 * n_pairs)) * np.sqrt((1 + shared) / (1 - shared) / df))
-    return np.where(np.abs(correlation) > np.maximum(chance, _LIKELY_MIXED), correlation, 0)
+    error = np.sqrt((1 + shared) / (1 - shared) / df)  # Bartlett's, for residuals that are not white
+    chance = np.tanh(-ndtri(_FALSE_ALARMS / max(2 * asked.sum(), 1)) * error)
+    return np.where(asked & (np.abs(correlation) > np.maximum(chance, _LIKELY_MIXED)), correlation, 0)
+
+
+def _residuals(block: np.ndarray, width: int) -> np.ndarray:
+    """Of the later columns on the first `width`, scaled to unit length."""
+    block -= block.mean(axis=0)
+    products = block.T @ block
+    ridge = 1e-12 * len(block) * np.eye(width)
+    weights = np.linalg.solve(products[:width, :width] + ridge, products[:width, width:])
+    residuals = block[:, width:] - block[:, :width] @ weights
+    return residuals / np.sqrt(np.einsum("rc,rc->c", residuals, residuals) + 1e-12)

@@ -13,12 +13,14 @@ from causalinfo.core.design import Design
 
 N_GROUPS = 32
 _FEWEST_WHOLE_TRIALS = 10
+_LARGEST_SHARE = 0.2  # of the items in one trial
 _TINY = np.finfo(float).tiny
 
 
 def split_into_groups(trial: np.ndarray, position: np.ndarray, n_groups: int = N_GROUPS) -> np.ndarray:
     """Each item's group, from 0: runs of whole trials where there are enough, or else runs of `position`."""
-    whole = np.count_nonzero(np.bincount(trial)) >= _FEWEST_WHOLE_TRIALS
+    lengths = np.bincount(trial)
+    whole = np.count_nonzero(lengths) >= _FEWEST_WHOLE_TRIALS and lengths.max() <= _LARGEST_SHARE * len(trial)
     _, unit, sizes = np.unique(trial if whole else position, return_inverse=True, return_counts=True)
     if len(sizes) <= n_groups:
         return unit

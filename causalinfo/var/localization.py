@@ -27,7 +27,7 @@ def frequency_pvalues(route: VarRoute, panels: Sequence[Panel], blocks: Blocks, 
         for source, target in (0, 1), (1, 0):
             link = ends[target][:, :, None], ends[source][:, None, :]
             refitted = np.moveaxis(replicates[link], 3, 1)
-            pvalues[:, source, target] = _response_pvalues(weights[link], refitted, route.frequencies)
+            pvalues[:, source, target] = _block_pvalues(weights[link], refitted, route.frequencies)
         return pvalues
 
     pair_panels = make_panels(blocks, conditional=False)
@@ -44,25 +44,37 @@ def _weights(route: VarRoute, panels: Sequence[Panel]) -> np.ndarray:
     return weights
 
 
+def _block_pvalues(weights: np.ndarray, replicates: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """(link, frequency), from (link, target, source, lag) weights and their jackknife, a second axis.
+
+    A block too wide for the jackknife to estimate its covariance is tested in halves, by Bonferroni's rule.
+    """
+    n_groups, n_targets, n_sources = replicates.shape[1:4]
+    if max(n_targets, n_sources) <= max(min(n_targets, n_sources) * (n_groups - 1) / 8, 1):
+        return _response_pvalues(weights, replicates, frequencies)
+    axis = -2 if n_sources > n_targets else -3
+    halves = zip(np.array_split(weights, 2, axis), np.array_split(replicates, 2, axis), strict=True)
+    return np.minimum(2 * np.minimum(*(_block_pvalues(*half, frequencies) for half in halves)), 1)
+
+
 def _response_pvalues(weights: np.ndarray, replicates: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """(link, frequency), from (link, target, source, lag) weights and their jackknife, a second axis."""
+    """Hotelling's test of the complex response, whose target channels share one covariance once whitened."""
     n_links, n_groups, n_targets, n_sources, order = replicates.shape
     errors = (replicates - replicates.mean(axis=1, keepdims=True)) * np.sqrt(1 - 1 / n_groups)
     weights, errors = _with_whitened_targets(weights, errors)
     errors = errors.reshape(n_links, n_groups * n_targets, n_sources * order)
     lag_cov = (errors.mT @ errors).reshape(n_links, n_sources, order, n_sources, order).swapaxes(2, 3)
-    precision = inverse(np.moveaxis(_double_response(lag_cov, frequencies, -1), -1, 1))
-    improper = np.moveaxis(_double_response(lag_cov, frequencies, 1), -1, 1)
+    precision = inverse(_double_response(lag_cov, frequencies, -1))
     gain = response(weights, frequencies)
-    statistic = np.einsum("ltaf,lfab,ltbf->lf", gain.conj(), precision, gain).real
+    statistic = np.einsum("ltaf,lfab,ltbf->lf", gain.conj(), precision, gain, optimize=n_sources > 1).real
 
     # A response has two free parts, but only one at 0 and at the Nyquist frequency, where it is real.
-    skew = np.einsum("lfab,lfbc->lfac", precision, improper)
+    skew = precision @ _double_response(lag_cov, frequencies, 1)
     parts = 2 / (1 + np.einsum("lfab,lfba->lf", skew, skew.conj()).real / n_sources)
-    free = max((n_groups - 1) * n_targets - n_sources + 1, 1)
-    ratio = np.maximum(statistic, 0) * free / ((n_groups - 1) * n_targets**2 * n_sources)
-    df = parts * n_sources * n_targets
-    return _over_all_frequencies(fdtrc(df, parts * free, ratio), order)
+    n_errors = (n_groups - 1) * n_targets
+    ratio = np.maximum(statistic, 0) * (n_errors - n_sources + 1) / (n_errors * n_sources)
+    pvalues = fdtrc(parts * n_sources * n_targets, parts * (n_errors - n_sources + 1), ratio)
+    return _over_all_frequencies(pvalues, order)
 
 
 def _with_whitened_targets(weights: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,10 +84,11 @@ def _with_whitened_targets(weights: np.ndarray, errors: np.ndarray) -> tuple[np.
 
 
 def _double_response(lag_cov: np.ndarray, frequencies: np.ndarray, sign: int) -> np.ndarray:
-    """From (..., lag, lag) to (..., frequency): the covariance of a response with its conjugate or itself."""
+    """(link, frequency, source, source): a response's product with its conjugate (−1) or with itself (1)."""
     lags = np.arange(lag_cov.shape[-1])
     basis = delays(np.add.outer(lags, sign * lags).ravel(), frequencies).view(float)
-    return (lag_cov.reshape(-1, len(basis)) @ basis).view(complex).reshape(*lag_cov.shape[:-2], -1)
+    products = (lag_cov.reshape(-1, len(basis)) @ basis).view(complex)
+    return np.moveaxis(products.reshape(*lag_cov.shape[:-2], -1), -1, 1)
 
 
 def _over_all_frequencies(pvalues: np.ndarray, order: int) -> np.ndarray:

@@ -29,7 +29,7 @@ class Multitaper:
     """Settings for `spectral_granger(method=...)`.
 
     Spectra are smoothed over ± `time_halfbandwidth` × sfreq / `segment` Hz, with 2 × `time_halfbandwidth` − 1
-    tapers. It is 3 by default, or 2 for segments under 128 samples. `segment` is in samples: by default a
+    tapers. It is 3 by default, or 2 for segments under 256 samples. `segment` is in samples: by default a
     trial, and for a long recording about four times the square root of its length.
     """
 
@@ -57,7 +57,7 @@ class Tapering:
         from scipy.signal.windows import dpss
 
         length = settings.segment or _default_segment(np.diff(design.segments))
-        width = settings.time_halfbandwidth or (3 if length >= 128 else 2)
+        width = settings.time_halfbandwidth or (3 if length >= 256 else 2)
         self.settings = Multitaper(time_halfbandwidth=width, segment=length)
         _require_long_enough(design, length, width)
         self.design, self.n_fft = design, max(length + length % 2, _SHORTEST_FFT)

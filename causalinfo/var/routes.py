@@ -8,7 +8,7 @@ from itertools import chain, combinations
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from causalinfo.core.design import Design
 from causalinfo.core.run import Run
@@ -157,11 +157,23 @@ class _Remainder(Gram):
 
     def __init__(self, whole: Gram, design: Design, left_out: np.ndarray) -> None:
         self.table, self.columns, self.position = design.subset(~left_out), whole.columns, whole.position
-        part = Gram(design.subset(left_out), whole.columns)
-        shift = (whole.means - part.means) * part.table.n_rows / self.table.n_rows
-        self.means = whole.means + shift
-        between = np.outer(shift, whole.means - part.means) * design.n_rows
-        self.matrix = whole.matrix - part.matrix - between
+        self.whole, self.part = whole, Gram(design.subset(left_out), whole.columns)
+        apart = whole.means - self.part.means
+        self.means = whole.means + apart * self.part.table.n_rows / self.table.n_rows
+        self.between = apart * np.sqrt(design.n_rows * self.part.table.n_rows / self.table.n_rows)
+        self.matrix = whole.matrix - self.part.matrix - np.outer(self.between, self.between)
+
+    @cached_property
+    def _whole_root(self) -> np.ndarray:
+        """For filtered data: the subtraction is done where the whole is the identity, and so loses no digits."""
+        root, part = self.whole._whole_root, self.part
+        blocks = (part.centred(self.columns, rows) for rows in part.table.chunks(len(root)))
+        left = np.eye(len(root))
+        for block in chain([self.between[None]], blocks):
+            whitened = solve_triangular(root, block.T, trans="T", check_finite=False)
+            left -= whitened @ whitened.T
+        factor, failed = lapack.dpotrf(left)
+        return super()._whole_root if failed else factor @ root
 
 
 def _back_substitute(roots: np.ndarray, n_responses: int) -> np.ndarray:

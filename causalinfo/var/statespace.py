@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+_FIRST_EQUATIONS = 64  # a small model starts from a longer stretch, and often needs no doubling
 _MAX_DOUBLINGS = 50  # each one doubles the length of the past that the filter has seen
 _FORGOTTEN = 1e-7  # the error that is left is about this number's square
 
@@ -53,10 +54,13 @@ def geweke_indices(
     """The indices between two blocks of channels, given the past of a third; all others are left out."""
     n_source, n_target = len(source), len(target)
     joint = reduced_covariance(coefs, cov, [*source, *target, *given])
-    source_alone = _block_log_det(reduced_covariance(coefs, cov, [*source, *given]), 0, n_source)
-    target_alone = _block_log_det(reduced_covariance(coefs, cov, [*target, *given]), 0, n_target)
-    source_joint = _block_log_det(joint, 0, n_source)
-    target_joint = _block_log_det(joint, n_source, n_target)
+    apart = [*source, *given], [*target, *given]
+    if n_source == n_target:  # one batch halves the time of a small model
+        alone = _reduced_covariances(coefs, cov, apart)
+    else:
+        alone = [reduced_covariance(coefs, cov, kept) for kept in apart]
+    source_alone, target_alone = _block_log_det(alone[0], 0, n_source), _block_log_det(alone[1], 0, n_target)
+    source_joint, target_joint = _block_log_det(joint, 0, n_source), _block_log_det(joint, n_source, n_target)
     both = _block_log_det(joint, 0, n_source + n_target)
     return GewekeIndices(
         forward=target_alone - target_joint,
@@ -77,12 +81,19 @@ def conditional_indices(coefs: np.ndarray, cov: np.ndarray) -> np.ndarray:
 
 def reduced_covariance(coefs: np.ndarray, cov: np.ndarray, kept: Sequence[int]) -> np.ndarray:
     """The innovation covariance of the `kept` channels, in that order, given their own infinite past."""
-    hidden = np.setdiff1d(np.arange(cov.shape[-1]), kept)
+    return _reduced_covariances(coefs, cov, [kept])[0]
+
+
+def _reduced_covariances(
+    coefs: np.ndarray, cov: np.ndarray, kept: Sequence[Sequence[int]]
+) -> list[np.ndarray]:
+    """`reduced_covariance` for several sets of one size."""
+    hidden = np.array([sorted(set(range(cov.shape[-1])).difference(each)) for each in kept])
+    covs = cov[..., None, :, :]
     if hidden.size:
-        kalman = hidden_filter(*standardized(coefs, cov), hidden[None])
-        loading = kalman.loading[..., 0, :, :] * _deviations(cov)[..., None]
-        cov = cov + loading @ loading.mT
-    return cov[..., list(kept), :][..., list(kept)]
+        loading = hidden_filter(*standardized(coefs, cov), hidden).loading * _deviations(covs)[..., None]
+        covs = covs + loading @ loading.mT
+    return [covs[..., i, :, :].take(each, axis=-1).take(each, axis=-2) for i, each in enumerate(kept)]
 
 
 def standardized(coefs: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +107,7 @@ def hidden_filter(coefs: np.ndarray, cov: np.ndarray, hidden: np.ndarray) -> Hid
     """One filter for each row of `hidden`, an array of channel positions with axes (hidden set, member)."""
     n_hidden, noise_root = hidden.shape[1], np.linalg.cholesky(cov)[..., None, :, :]
     # Each sample gives one equation a channel in the hidden values, the oldest first, with white errors.
-    weights = np.moveaxis(np.flip(coefs, axis=-3)[..., hidden], (-4, -2), (-2, -4))
+    weights = coefs[..., ::-1, :, :][..., hidden].swapaxes(-4, -2)
     weights = weights.reshape(*weights.shape[:-2], -1)
     own = np.broadcast_to(np.eye(cov.shape[-1])[hidden].mT, (*weights.shape[:-1], n_hidden))
     equations = np.linalg.inv(noise_root) @ np.concatenate([-weights, own], axis=-1)
@@ -106,7 +117,8 @@ def hidden_filter(coefs: np.ndarray, cov: np.ndarray, hidden: np.ndarray) -> Hid
     known = np.concatenate([root, np.zeros((*root.shape[:-1], n_hidden))], axis=-1)
     rotation, triangle = np.linalg.qr(np.concatenate([known, equations], axis=-2))
     signs = np.sign(_diagonal(triangle)[..., n_hidden:] * _diagonal(root))
-    transition, noise = np.split(signs[..., None] * rotation[..., n_hidden:].mT, [root.shape[-1]], axis=-1)
+    step, size = signs[..., None] * rotation[..., n_hidden:].mT, root.shape[-1]
+    transition, noise = step[..., :size], step[..., size:]
     return HiddenFilter(np.linalg.solve(root.mT, weights.mT).mT, transition, noise @ noise_root.mT)
 
 
@@ -119,28 +131,39 @@ def _steady_information_root(equations: np.ndarray, n_hidden: int) -> np.ndarray
     size = equations.shape[-1] - n_hidden
     stretch, memory = _first_stretch(equations, n_hidden), np.ones(equations.shape[:-2])
     for _ in range(_MAX_DOUBLINGS):
-        n_rows = stretch.shape[-2]
-        joined = np.zeros((*stretch.shape[:-2], 2 * n_rows, 3 * size))  # the middle, the end, the start
-        joined[..., :n_rows, :size], joined[..., :n_rows, 2 * size :] = np.split(stretch, 2, axis=-1)
-        joined[..., n_rows:, size : 2 * size], joined[..., n_rows:, :size] = np.split(stretch, 2, axis=-1)
-        stretch = _triangle(joined)[..., size:, size:]
-        root, coupling = np.split(stretch[..., :size, :], 2, axis=-1)
+        root, coupling = stretch[..., :size, :size], stretch[..., :size, size:]
         measured = np.linalg.matrix_norm(np.linalg.solve(root.mT, coupling.mT))
         # Doubling squares a small memory, even once rounding keeps the measured one from falling.
         memory = np.where(memory < 0.1, np.minimum(measured, memory**2), measured)
         if memory.max() < _FORGOTTEN:
             return root
-    raise np.linalg.LinAlgError("The reduced model has no steady state: a hidden channel is not stationary.")
+        stretch = _doubled(stretch)
+    raise np.linalg.LinAlgError(
+        "The reduced model has no steady state, as a hidden channel is not stationary or has no noise. "
+        "Remove trends and pure oscillations, or leave such channels out."
+    )
 
 
 def _first_stretch(equations: np.ndarray, n_hidden: int) -> np.ndarray:
-    """The equations of as many samples as the VAR has lags: columns for the state at the end, then the start."""
+    """A triangle with columns for the state at the end of the stretch, and then for that at its start."""
     *batch, n_rows, width = equations.shape
     size = width - n_hidden
-    shifted = np.zeros((*batch, size // n_hidden, n_rows, 2 * size))
-    for step, first in enumerate(range(0, size, n_hidden)):
-        shifted[..., step, :, first : first + width] = equations
-    return _triangle(np.roll(shifted, size, axis=-1).reshape(*batch, -1, 2 * size))
+    n_steps = max(size // n_hidden, _FIRST_EQUATIONS // n_rows)
+    n_new = n_steps * n_hidden
+    rows = np.arange(n_steps * n_rows).reshape(n_steps, n_rows, 1)
+    columns = np.arange(-size, n_new - size, n_hidden)[:, None, None] + np.arange(width)
+    shifted = np.zeros((*batch, rows.size, n_new + size))
+    shifted[..., rows, columns] = equations[..., None, :, :]  # negative columns put the start last
+    return _triangle(shifted)[..., n_new - size :, n_new - size :]
+
+
+def _doubled(stretch: np.ndarray) -> np.ndarray:
+    n_rows, size = stretch.shape[-2], stretch.shape[-1] // 2
+    middle, end, start = (slice(first, first + size) for first in range(0, 3 * size, size))
+    joined = np.zeros((*stretch.shape[:-2], 2 * n_rows, 3 * size))
+    joined[..., :n_rows, middle] = joined[..., n_rows:, end] = stretch[..., :size]
+    joined[..., :n_rows, start] = joined[..., n_rows:, middle] = stretch[..., size:]
+    return _triangle(joined)[..., size:, size:]
 
 
 def _triangle(equations: np.ndarray) -> np.ndarray:

@@ -62,6 +62,12 @@ def notes(data, lags, roles=None):
     return mixing_notes(Design.of(ci.TimeSeries(data), lags), roles or Roles((0,), (1,)))
 
 
+def test_a_wide_system_with_long_lags_is_not_taken_for_mixing():
+    assert not notes(
+        ci.simulate.random_var(50, 5, rng=0).sample(2000, rng=0), 5, Roles(*[tuple(range(50))] * 2)
+    )
+
+
 def test_mixed_sensors_are_named_unless_one_is_only_given():
     assert "'0' and '1'" in notes(mixed(0), 2)[0]
     assert not notes(np.c_[mixed(0), PAIR.sample(2000, rng=0)], 2, Roles((0,), (2,), (1, 3)))

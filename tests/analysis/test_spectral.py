@@ -81,6 +81,14 @@ def test_pairwise_blocks_equal_each_pair_alone_in_any_basis(method):
     xr.testing.assert_allclose(whole.value.sel(ends), pair.value, atol=0.02 if method != "var" else 1e-9)
 
 
+@pytest.mark.parametrize("size", [3, 20])
+def test_a_link_between_blocks_is_found_in_its_direction_alone(size):
+    data = np.random.default_rng(size).normal(size=(3000, size + 2))
+    data[1:, 2] += 0.2 * data[:-1, 0]
+    found = ci.spectral_granger(data, channels={"0": [0, 1], "1": range(2, size + 2)}, lags=2)
+    assert found.significant.sel(LINK).all() and not found.significant.sel(BACK).any()
+
+
 def band_limited_link(rng):
     """x reaches y through a low-pass filter that stops everything above a quarter of the sampling rate."""
     x, noise = rng.standard_normal((2, 3000))
