@@ -48,7 +48,9 @@ app = typer.Typer(
 def _command(function: Callable[..., None]) -> Callable[..., None]:
     """Registers a command. A parameter whose type is a dataclass stands for all the options in it."""
     parameters = inspect.signature(function).parameters
-    groups = {name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
 
     def gathered(**options: Any) -> None:
         built = {

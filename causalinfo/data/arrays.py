@@ -11,6 +11,7 @@ import xarray as xr
 from causalinfo.data.adapters import to_recording
 from causalinfo.data.errors import DataError
 from causalinfo.data.recording import Recording
+from causalinfo.data.sheets import Sheet
 
 _RATES = {"sfreq", "fs", "srate", "fsample", "sampling_rate"}
 _STARTS = {"t0", "tmin", "xmin"}
@@ -44,7 +45,7 @@ def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 def find_recording(
     variables: Mapping[str, Any], array: str | None, dims: Sequence[str] | None
-) -> Recording | pd.DataFrame:
+) -> Recording | Sheet:
     """The one matrix, or else the vectors as a table. Names, times and the rate come from beside it."""
     shapes = {name: shape for name, value in variables.items() if (shape := _shape(value))}
     matrices = [name for name, shape in shapes.items() if len(shape) > 1 and _leaf(name) not in _TIMES]
@@ -56,14 +57,11 @@ def find_recording(
     names = _beside(variables, _NAMES)
     names = [str(name).strip() for name in np.ravel(names)] if np.asarray(names).dtype.kind == "U" else None
     recording = _arranged(variables[chosen], dims, names, _beside(variables, _TIMES))
-    rate, start = (_beside(variables, keys) for keys in (_RATES, _STARTS))
-    return recording._replace(
-        sfreq=recording.sfreq if rate is None else np.asarray(rate, float).item(),
-        start=recording.start if start is None else np.asarray(start, float).item(),
-    )
+    rate, start = _number(variables, _RATES), _number(variables, _STARTS)
+    return recording._replace(sfreq=rate or recording.sfreq, start=start or recording.start)
 
 
-def read_netcdf(path: Path, array: str | None, dims: Sequence[str] | None) -> Recording | pd.DataFrame:
+def read_netcdf(path: Path, array: str | None, dims: Sequence[str] | None) -> Recording:
     dataset = xr.load_dataset(path)
     shapes = {str(name): each.shape for name, each in dataset.data_vars.items() if each.ndim}
     layouts = {dataset[name].dims for name in shapes}
@@ -90,6 +88,11 @@ def _beside(variables: Mapping[str, Any], names: set[str]) -> Any:
     return next((value for name, value in variables.items() if _leaf(name) in names), None)
 
 
+def _number(variables: Mapping[str, Any], names: set[str]) -> float | None:
+    value = np.asarray(_beside(variables, names))
+    return float(value.item()) if value.size == 1 and value.dtype.kind in "iuf" else None
+
+
 def _shape(value: Any) -> tuple[int, ...]:
     """That of a numeric array, or of a MATLAB cell array of trials. Anything else has none."""
     if isinstance(value, list) and value and all(len(_shape(trial)) == 2 for trial in value):
@@ -107,11 +110,10 @@ def _choose(stated: str | None, candidates: list[str], shapes: Mapping[str, tupl
     )
 
 
-def _table(names: Sequence[str], variables: Mapping[str, Any]) -> pd.DataFrame:
+def _table(names: Sequence[str], variables: Mapping[str, Any]) -> Sheet:
     first = variables[names[0]]
     table = pd.DataFrame(first if first.dtype.names else {name: variables[name] for name in names})
-    table.attrs["sfreq"] = _beside(variables, _RATES)
-    return table
+    return Sheet(table, sfreq=_number(variables, _RATES))
 
 
 def _checked(dims: Sequence[str], shape: tuple[int, ...]) -> Sequence[str]:

@@ -42,8 +42,6 @@ def decimal_mark(cells: Iterable[str]) -> str:
 
 def parse_column(column: pd.Series, decimal: str) -> pd.Series:
     """Numbers where the column holds them, and text where it holds times or labels. Mixtures are refused."""
-    if column.dtype.kind in "biuf":
-        return column
     stored = column.map(lambda cell: isinstance(cell, int | float)).astype(bool)
     text = column[~stored].map(str).astype(object).str.strip()
     text = text[~text.str.lower().isin(MISSING)]

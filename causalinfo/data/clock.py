@@ -10,8 +10,18 @@ from causalinfo.data.errors import DataError
 
 _DAY = 86_400.0
 _MONTH = 365.2425 / 12 * _DAY
-_SUBDIVISIONS = {r"ms|msec|millis\w*": 1e-3, r"[uµμ]s|micros\w*": 1e-6, r"ns": 1e-9, r"min\w*": 60.0}
-_COUNTERS = re.compile(r"(sample|frame|index|row|step|volume|scan|bin)s?([\W_].*)?|", re.IGNORECASE)
+_UNITS = {
+    r"ms|msec|millis\w*": 1e-3,
+    r"[uµμ]s|micros\w*": 1e-6,
+    r"ns": 1e-9,
+    r"min\w*": 60.0,
+    r"h|hours": 3600.0,
+    r"days": _DAY,
+}
+_COUNTERS = re.compile(
+    r"(unnamed|level|sample|frame|index|row|step|volume|scan|bin)s?([\W_].*)?|", re.IGNORECASE
+)
+_UNIX_TIMES = 1e9, 4e9  # seconds from 1970 to 2001 and to 2096
 _MOST_IRREGULAR = 0.02
 _LONGEST_FILL = 1_000_000
 
@@ -43,11 +53,12 @@ def clock_of(times: pd.Series) -> Clock:
         return _calendar(times, name)
     if times.dtype.kind == "m":
         return Clock(name, times.dt.total_seconds().to_numpy(), 1.0)
-    stated = (
-        unit for word, unit in _SUBDIVISIONS.items() if re.search(rf"(^|[\W_])({word})\W*$", name.lower())
-    )
-    counted = _COUNTERS.fullmatch(name) and (times % 1 == 0).all()
-    return Clock(name, times.to_numpy(float), None if counted else next(stated, 1.0))
+    ticks = times.to_numpy(float)
+    if _COUNTERS.fullmatch(name) and (ticks % 1 == 0).all():
+        return Clock(name, ticks, None)
+    stated = (unit for word, unit in _UNITS.items() if re.search(rf"(^|[\W_])({word})\W*$", name.lower()))
+    unix = [unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_TIMES[0] < ticks.min() * unit < _UNIX_TIMES[1]]
+    return Clock(name, ticks - ticks.min() * bool(unix), [*stated, *unix, 1.0][0])
 
 
 def _calendar(dates: pd.Series, name: str) -> Clock:

@@ -3,6 +3,7 @@
 import datetime
 import re
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,9 @@ from causalinfo.data.errors import DataError
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?")
-_QUARTER = re.compile(r"\d{4}-?Q[1-4]", re.IGNORECASE)
+_QUARTER = re.compile(r"\d{4}[- ]?Q[1-4]", re.IGNORECASE)
 _DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d{{4}}[-/]\d\d"
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d{{4}}[-/M]\d\d?"
     rf"|(\d\d?[-. ]+)?{_MONTH}[-. ]+(\d\d?,? )?\d\d(\d\d)?)([T ]+\d\d?:.*)?",
     re.IGNORECASE,
 )
@@ -41,7 +42,7 @@ def parse_times(column: pd.Series, date_format: str | None) -> pd.Series:
     elif _TIME_OF_DAY.fullmatch(text.iloc[0]):
         parsed = _times_of_day(text)
     elif text.str.fullmatch(_QUARTER).all():
-        parsed = pd.Series(pd.PeriodIndex(text, freq="Q").to_timestamp(), text.index)
+        parsed = pd.Series(pd.PeriodIndex(text.str.replace(" ", ""), freq="Q").to_timestamp(), text.index)
     else:
         parsed = _unambiguous_dates(text)
     for row, cell in text[parsed.isna()].items():
@@ -76,16 +77,17 @@ def _times_of_day(text: pd.Series) -> pd.Series:
 
 
 def _unambiguous_dates(text: pd.Series) -> pd.Series:
-    if re.match(r"\d{4}\D", first := text.iloc[0]):
-        return _dates(text.str.replace(r"^(\d{4})[/.](\d+)[/.]", r"\1-\2-", regex=True), "ISO8601")
+    if re.match(r"\d{4}\D", text.iloc[0]):
+        return _dates(text.str.replace("M", "-", n=1), "ISO8601")  # which also takes 2024/01/31
+    samples = product(text.iloc[:: len(text) // 7 + 1], (False, True))
     with warnings.catch_warnings(action="ignore"):  # pandas warns when a date overrules `dayfirst`
-        guesses = {pd.tseries.api.guess_datetime_format(first, dayfirst=order) for order in (False, True)}
-    formats = {each for guess in guesses if guess for each in (guess, guess.replace("%B", "%b"))}
-    readings = sorted((_dates(text, each) for each in sorted(formats) or ["ISO8601"]), key=pd.Series.count)
+        guesses = {pd.tseries.api.guess_datetime_format(cell, dayfirst=order) for cell, order in samples}
+    formats = sorted(filter(None, guesses)) or ["%b %Y", "%B %Y"]
+    readings = sorted((_dates(text, each) for each in formats), key=pd.Series.count)
     best = readings.pop()
     if readings and readings[-1].notna().all() and not readings[-1].diff().equals(best.diff()):
         raise DataError(
             f"The dates in {text.name!r}, such as {text.iloc[len(text) // 2]!r}, may have the day or the "
-            f"month first. State which: {' or '.join(f'date_format={each!r}' for each in sorted(formats))}."
+            f"month first. State which: {' or '.join(f'date_format={each!r}' for each in formats)}."
         )
     return best

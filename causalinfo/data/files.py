@@ -6,15 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from causalinfo.data.adapters import to_recording
 from causalinfo.data.errors import DataError
 from causalinfo.data.kinds import Kind
 from causalinfo.data.recording import Recording
 from causalinfo.data.series import TimeSeries
 from causalinfo.data.sheets import Sheet, read_text, read_workbook
-from causalinfo.data.tables import from_table
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".1d")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -60,24 +57,17 @@ def read(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}. It must be '.' or ','.")
-    path, ignored = Path(path).expanduser(), _listed(ignore)
+    path, ignored = Path(path).expanduser(), [ignore] if isinstance(ignore, str) else list(ignore)
+    dims = dims.split(",") if isinstance(dims, str) else dims
     with _naming(path):
         if not path.stat().st_size:
             raise DataError("It is empty. Check that the export finished.")
-        content = _load(path, array, dims.split(",") if isinstance(dims, str) else dims, decimal, encoding)
-        notes: tuple[str, ...] = ()
+        content = _load(path, array, dims, decimal, encoding)
         if isinstance(content, Sheet):
-            symbols = [name for name in content.cells if _stated_kind(kinds, name) == "symbol"]
-            content, notes = content._replace(cells=_without(content.cells, ignored)).parsed(symbols)
-        elif isinstance(content, pd.DataFrame):
-            sfreq, content = sfreq or content.attrs.get("sfreq"), _without(content, ignored)
-        elif time or trial:
+            recording = content.arranged(dims).without(ignored).recording(kinds, time, trial, date_format)
+            return TimeSeries(recording, sfreq=sfreq, kinds=kinds)
+        if time or trial:
             raise DataError("It is not a table, so it has no column for the time or the trial.")
-        if isinstance(content, pd.DataFrame):
-            ignored = []
-            content = from_table(content, time=time, trial=trial, date_format=date_format, from_file=True)
-        if content.sfreq is None:  # otherwise the times tell whether an empty row was a sample
-            content = content._replace(notes=notes + content.notes)
         series = TimeSeries(content, sfreq=sfreq, kinds=kinds)
         return series.take(sorted(set(range(series.n_channels)) - set(series.positions(ignored))))
 
@@ -90,23 +80,9 @@ def _naming(path: Path) -> Iterator[None]:
         raise DataError(f"{path.name}: {error}") from error.__cause__
 
 
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _stated_kind(kinds: Kind | Mapping[str, Kind] | None, name: str) -> Kind | None:
-    return kinds.get(name) if isinstance(kinds, Mapping) else kinds
-
-
-def _without(table: pd.DataFrame, ignored: Sequence[str]) -> pd.DataFrame:
-    for name in set(ignored) - set(table.columns):
-        raise DataError(f"There is no column {name!r}. The columns are {list(table.columns)}.")
-    return table.drop(columns=ignored)
-
-
 def _load(
     path: Path, array: str | None, dims: Sequence[str] | None, decimal: str | None, encoding: str
-) -> Sheet | pd.DataFrame | Recording:
+) -> Sheet | Recording:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
         if suffix in _TEXT:
@@ -131,9 +107,7 @@ def _load(
     )
 
 
-def _read_arrays(
-    path: Path, suffix: str, array: str | None, dims: Sequence[str] | None
-) -> pd.DataFrame | Recording:
+def _read_arrays(path: Path, suffix: str, array: str | None, dims: Sequence[str] | None) -> Sheet | Recording:
     from causalinfo.data import arrays
 
     if suffix == ".nc":

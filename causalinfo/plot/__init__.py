@@ -86,6 +86,8 @@ def _painter(result: Result, kind: str | None) -> Painter:
 
 
 def _size(result: Any, painter: Painter) -> tuple[float, float]:
+    if painter in (estimators.scatter, pair.orders):
+        return 5.8, 3.8
     if painter not in (arrays.matrix, arrays.image, graph):
         return 7.5, 4.4
     return (9.5, 8) if result.value.sizes.get("source", 1) > _MANY_NODES else (6.4, 4.6)

@@ -39,12 +39,7 @@ def matrix(
     picture = ax.imshow(np.minimum(values, colours["vmax"]), interpolation="none", **colours)
     averaged = f", mean over {' and '.join(shown.along)}" * bool(shown.along)
     ax.figure.colorbar(picture, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label=shown.label + averaged)
-    if "significant" in arrays:
-        rows, columns = np.nonzero(arrays["significant"].values)
-        dark = np.abs(values[rows, columns]) > 0.55 * colours["vmax"]
-        size = (0.55 * font_size(ax, max(values.shape))) ** 2
-        ax.scatter(columns, rows, size, np.where(dark, "white", "black"), linewidths=0)
-        ax.set_title("● significant", loc="right", size=9)
+    _dot_significant(ax, arrays, np.arange(values.shape[1]), np.arange(len(values)), colours["vmax"])
     for axis, dim in (("x", "target"), ("y", "source")):
         name_ticks(ax, axis, [literal(name) for name in arrays[dim].values])
     ax.set(xlabel="Target", ylabel="Source")
@@ -60,7 +55,7 @@ def curves(
     links, dim = shown.by_link(), shown.along[0]
     drawn = range(min(most, links.sizes["link"]))
     entries = [_curve(ax, links.isel(link=i), dim, COLOURS[i % len(COLOURS)]) for i in drawn]
-    entries = [entry for entry in entries if not entry.get_label().startswith("_child")]
+    entries = [entry for entry, name in zip(entries, links["link"].values, strict=False) if name]
     if "significant" in links:
         entries.append(key("significant", linestyle="-", linewidth=3))
     if "low" in links:
@@ -101,12 +96,12 @@ def image(
     down = shown.along[1] if single else "link"
     arrays = (links.isel(link=0) if single else links.isel(link=slice(most))).transpose(down, across)
     x, y = arrays[across].values, arrays[down].values if single else np.arange(arrays.sizes[down])
-    values = arrays["value"].values
-    mesh = ax.pcolormesh(x, y, values, rasterized=True, **_colours(values, shown.signed, None))
+    colours = _colours(arrays["value"].values, shown.signed, None)
+    mesh = ax.pcolormesh(
+        _edges(x), _edges(y), np.minimum(arrays["value"], colours["vmax"]), rasterized=True, **colours
+    )
     ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.03, 1)), label=shown.label)
-    if "significant" in arrays:
-        _outline(ax, np.asarray(mesh.get_coordinates()), arrays["significant"].values)
-        ax.set_title("outlined: significant", loc="right", size=9)
+    _dot_significant(ax, arrays, x, y, colours["vmax"])
     ax.set_xlabel(shown.axis_label(across))
     if single:
         ax.set_ylabel(shown.axis_label(down))
@@ -117,12 +112,18 @@ def image(
         _say_how_many(ax, len(y), links.sizes["link"])
 
 
-def _outline(ax: Axes, corners: np.ndarray, inside: np.ndarray) -> None:
-    x, y = corners[0, :, 0], corners[:, 0, 1]
-    row, column = np.nonzero(np.diff(inside, axis=1, prepend=False, append=False))
-    ax.vlines(x[column], y[row], y[row + 1], "black", linewidth=0.7)
-    row, column = np.nonzero(np.diff(inside, axis=0, prepend=False, append=False))
-    ax.hlines(y[row], x[column], x[column + 1], "black", linewidth=0.7)
+def _edges(centres: np.ndarray) -> np.ndarray:
+    steps = np.diff(centres) if len(centres) > 1 else np.ones(1)
+    return np.r_[centres[0] - steps[0] / 2, centres + np.r_[steps, steps[-1]][: len(centres)] / 2]
+
+
+def _dot_significant(ax: Axes, cells: xr.Dataset, x: np.ndarray, y: np.ndarray, vmax: float) -> None:
+    if "significant" in cells:
+        rows, columns = np.nonzero(cells["significant"].values)
+        dark = np.abs(cells["value"].values[rows, columns]) > 0.55 * vmax
+        size = max(0.55 * font_size(ax, max(len(x), len(y))), 1.2) ** 2
+        ax.scatter(x[columns], y[rows], size, np.where(dark, "white", "black"), linewidths=0)
+        ax.set_title("● significant", loc="right", size=9)
 
 
 def _colours(values: np.ndarray, signed: bool, vmax: float | None) -> dict[str, Any]:

@@ -33,13 +33,19 @@ def links(comparison: Comparison, ax: Axes, *, most: int = 15) -> None:
         height = rows + 0.7 * (i + 0.5) / len(comparison) - 0.35
         faces = np.where(top[name, "significant"].eq(True), colour, "white")
         ax.scatter(
-            top[name, "value"], height, min(36, 400 / len(top)), faces, marker, edgecolors=colour, zorder=3
+            top[name, "value"],
+            height,
+            min(36, 400 / len(top)),
+            faces,
+            marker=marker,
+            edgecolors=colour,
+            zorder=3,
         )
         entries.append(key(literal(name), color=colour, marker=marker))
     for row in rows[::2]:
         ax.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", linewidth=0)
     ax.axvline(0, color=GREY, linewidth=0.7)
-    name_ticks(ax, "y", [link_name(*pair, first.directed) for pair in top.index])
+    name_ticks(ax, "y", [link_name(pair, first.directed) for pair in top.index])
     ax.set(xlabel=f"{measure_name(first.measure)} (nats)", ylim=(len(top) - 0.5, -0.5))
     if len(top) < len(table):
         ax.set_title(f"The leading {len(top)} of {len(table):,} links", loc="left", size=9)
@@ -65,7 +71,9 @@ def scatter(comparison: Comparison, ax: Axes, *, estimators: Sequence[str] | Non
     ]
     size = 30 if len(table) < 100 else 10
     entries = [
-        ax.scatter(x[held], y[held], size, colour, marker, label=f"{label} ({held.sum():,})", alpha=0.8, lw=0)
+        ax.scatter(
+            x[held], y[held], size, colour, marker=marker, label=f"{label} ({held.sum():,})", alpha=0.8, lw=0
+        )
         for (label, held, colour), marker in zip(groups, MARKERS, strict=False)
     ]
     for points in entries:

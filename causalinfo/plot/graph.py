@@ -14,8 +14,6 @@ from causalinfo.results.graph import Network
 
 Positions = Mapping[str, tuple[float, float]]
 
-_WIDEST = 4.0
-
 
 def graph(network: Network, ax: Axes, *, positions: Positions | None = None, most: int = 100) -> None:
     """The `most` strongest significant links, and as many couplings. Nodes lie on a circle or at `positions`."""
@@ -23,7 +21,7 @@ def graph(network: Network, ax: Axes, *, positions: Positions | None = None, mos
     places = positions or dict(zip(network.nodes, np.c_[np.cos(angles), np.sin(angles)], strict=True))
     if missing := [name for name in network.nodes if name not in places]:
         raise ValueError(f"positions lacks the nodes {missing}. Give an (x, y) for each.")
-    size = font_size(ax, len(network.nodes) // 2)
+    size = font_size(ax, 2 * len(network.nodes) // 3)
     _nodes(ax, {name: places[name] for name in network.nodes}, size, on_circle=positions is None)
     entries = []
     for each in filter(None, (network, network.coupling)):
@@ -35,7 +33,8 @@ def graph(network: Network, ax: Axes, *, positions: Positions | None = None, mos
 
 
 def _nodes(ax: Axes, places: Positions, size: float, on_circle: bool) -> None:
-    ax.scatter(*np.array(list(places.values())).T, size**2, "#333333", linewidths=0, zorder=3)
+    xs, ys = zip(*places.values(), strict=True)
+    ax.scatter(xs, ys, size**2, "#333333", linewidths=0, zorder=3)
     for name, (x, y) in places.items():
         outwards = np.array([x, y] if on_circle else [0, 1])
         if on_circle and len(places) > 12:
@@ -56,12 +55,20 @@ def _edges(ax: Axes, network: Network, places: Positions, size: float, most: int
         return [key(f"{measure_name(network.measure)}: none")]
     links = found.head(most)
     largest = links["value"].replace(np.inf, np.nan).max()
-    widths = 0.5 + (_WIDEST - 0.5) * (links["value"] / largest).fillna(1).clip(0, 1) * size / 10
+    widest = np.clip(12 / np.sqrt(len(links)), 1.2, 4)
+    widths = widest * (0.2 + 0.8 * (links["value"] / largest).fillna(1).clip(0, 1))
     inhibits = links.get("sign", pd.Series(0, links.index)) < 0
     for source, target, width, negative in zip(
         links["source"], links["target"], widths, inhibits, strict=True
     ):
-        style = _arrow(size, negative) if network.directed else {"arrowstyle": "-", "color": GREY, "ls": ":"}
+        (x, y), (u, v) = places[source], places[target]
+        # Both directions of a pair bend towards the centre, by different amounts.
+        bend = -0.25 if x * v > y * u else 0.1
+        style = (
+            _arrow(size, bend, negative)
+            if network.directed
+            else {"arrowstyle": "-", "color": GREY, "ls": ":"}
+        )
         ax.add_patch(
             FancyArrowPatch(places[source], places[target], lw=width, shrinkA=size, shrinkB=size, **style)
         )
@@ -72,7 +79,6 @@ def _edges(ax: Axes, network: Network, places: Positions, size: float, most: int
     return entries + [key("Inhibitory", color=COLOURS[1], linestyle="-")] * bool(inhibits.any())
 
 
-def _arrow(size: float, inhibits: bool) -> dict[str, object]:
-    # The bend keeps the two directions of a pair apart.
-    shape = {"arrowstyle": "-|>", "connectionstyle": "arc3,rad=0.15", "mutation_scale": 1.5 * size}
+def _arrow(size: float, bend: float, inhibits: bool) -> dict[str, object]:
+    shape = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}", "mutation_scale": 1.5 * size}
     return shape | {"color": COLOURS[int(inhibits)], "alpha": 0.85, "joinstyle": "miter", "zorder": 2}

@@ -18,15 +18,13 @@ def null(result: Measurement, ax: Axes) -> None:
         )
     draws = result.null[np.isfinite(result.null)]
     bins = min(40, 2 + int(np.sqrt(len(draws))))
-    *_, bars = ax.hist(
-        draws, bins, histtype="stepfilled", color=GREY, label=f"{len(result.null):,} surrogates"
-    )
+    ax.hist(draws, bins, histtype="stepfilled", color=GREY, label=f"{len(result.null):,} surrogates")
     line = ax.axvline(
         result.statistic, color=COLOURS[1], linewidth=2, label=f"observed, {text.p_equals(result.pvalue)}"
     )
     ax.set(xlabel="Test statistic", ylabel="Surrogates")
     ax.set_title(_name(result), loc="left", size=10)
-    legend_beside(ax, [*bars, line])
+    legend_beside(ax, [ax.patches[-1], line])
     open_frame(ax)
 
 
@@ -58,4 +56,4 @@ def orders(result: Finding, ax: Axes) -> None:
 
 def _name(result: Measurement) -> str:
     directed = result.measure not in ("instantaneous_exchange", "mutual_information")
-    return link_name(text.block(result.source), text.block(result.target), directed)
+    return link_name([text.block(result.source), text.block(result.target)], directed)

@@ -69,7 +69,7 @@ class Quantity(NamedTuple):
         kept = ~np.isnan(peak) & ((names["source"] != names["target"]).to_numpy() | (len(names) == 1))
         order = np.lexsort((-peak, ~found.astype(bool)))
         order = order[kept[order]]
-        labels = [link_name(*pair, self.directed) if any(pair) else "" for pair in names.to_numpy()[order]]
+        labels = [link_name(pair, self.directed) if any(pair) else "" for pair in names.to_numpy()[order]]
         return arrays.isel(link=order).assign_coords(link=labels).transpose("link", ...)
 
     def as_matrix(self) -> xr.Dataset:

@@ -23,7 +23,8 @@ def literal(name: object) -> str:
     return short.replace("$", r"\$")
 
 
-def link_name(source: object, target: object, directed: bool = True) -> str:
+def link_name(pair: Sequence[object], directed: bool) -> str:
+    source, target = pair
     return f"{literal(source)} {'→' if directed else '↔'} {literal(target)}"
 
 

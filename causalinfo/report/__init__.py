@@ -14,7 +14,7 @@ import numpy as np
 
 import causalinfo
 from causalinfo import plot
-from causalinfo.report.disagreements import disagreements, findings
+from causalinfo.report.disagreements import disagreements, findings, sharing_a_test
 from causalinfo.report.methods import describe
 from causalinfo.results import text
 from causalinfo.results.base import Result
@@ -45,6 +45,7 @@ def write(comparison: Comparison, path: str | PathLike[str]) -> None:
         most_rows=_MOST_ROWS,
         largest=values[np.isfinite(values)].max(initial=0),
         disagreements=disagreements(comparison, links),
+        sharing_a_test=sharing_a_test(comparison),
         methods=describe(comparison),
         version=causalinfo.__version__,
     )

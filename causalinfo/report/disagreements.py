@@ -20,8 +20,8 @@ _READINGS = {
     ),
     "borderline": (
         "Near the threshold",
-        "Every estimator passes the level before the correction for multiple tests, and only some do after "
-        "it. They differ in power here, and not about the form of the link.",
+        "The values are alike, and every estimator passes the level before the correction for multiple "
+        "tests. They differ in power here, and not about the form of the link.",
     ),
     "mixed": (
         "Found by the linear model and by some of the others",
@@ -79,9 +79,18 @@ def disagreements(comparison: Comparison, links: list[Link]) -> list[Disagreemen
     return [Disagreement(*_READINGS[pattern], groups[pattern]) for pattern in _READINGS if pattern in groups]
 
 
+def sharing_a_test(comparison: Comparison) -> list[list[str]]:
+    """The groups of estimators whose p-values are one and the same, so that they cannot confirm each other."""
+    groups = defaultdict(list)
+    for name, network in comparison.networks.items():
+        if network.test:
+            groups[network.pvalue.to_numpy().tobytes()].append(name)
+    return [names for names in groups.values() if len(names) > 1]
+
+
 def _pattern(link: Link, linear: set[str], alpha: float) -> str:
-    found = set(link.found_by)
-    if all(cell.pvalue <= alpha for cell in link.cells.values()):
+    found, largest = set(link.found_by), max(cell.value for cell in link.cells.values())
+    if all(cell.pvalue <= alpha and 2 * cell.value >= largest for cell in link.cells.values()):
         return "borderline"
     if not linear or linear == set(link.cells):
         return "unsettled"

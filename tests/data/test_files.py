@@ -36,6 +36,7 @@ def test_several_arrays(tmp_path, suffix):
     np.testing.assert_array_equal(read({"rest": VALUES, "task": -VALUES}, array="task").values, -VALUES)
     vectors = read({"time": np.arange(400) / 50, "x": VALUES[:, 0], "y": VALUES[:, 1]})
     assert (vectors.names, vectors.sfreq) == (("x", "y"), 50)
+    assert read({"x": np.r_[1, np.nan, 3], "y": np.r_[2, np.nan, 1]}).mask.tolist() == [False, True, False]
     assert read({"time": np.arange(400) / 50, "data": VALUES}).sfreq == 50
     with pytest.raises(ci.DataError, match=r"looks transposed.*dims="):
         read({"X": TRIALS[0].T})

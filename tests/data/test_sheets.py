@@ -45,7 +45,10 @@ SPELLINGS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "pandas index": TABLE.to_csv(),
     "R row names": lines(HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS, 1))),
-    "remarks": TABLE.assign(remark="checked", spare=None).to_csv(index=False),
+    "remarks": TABLE.assign(state="checked", spare=None, remark=pd.Series({3: "blink", 9: "cough"})).to_csv(
+        index=False
+    ),
+    "row names": TABLE.rename("row {}".format).to_csv(),
 }
 
 
@@ -63,6 +66,7 @@ def test_a_table_without_names_keeps_every_row(read, text):
 
 def test_a_first_row_of_bits_is_not_taken_for_a_header(read):
     assert read("0,1\n1,1\n0,0\n1,0\n0,1\n").values.shape == (5, 2)
+    assert read("0,1,2\n1,1,0\n0,0,1\n1,0,0\n0,1,1\n").values.shape == (4, 3)
 
 
 def test_channels_may_be_named_by_numbers(read):
@@ -103,6 +107,29 @@ def test_the_remedies_that_messages_give_work(read):
     stages = TABLE.assign(stage=[1, 2, 2, "REM"] * 10).to_csv(index=False)
     assert read(stages, ignore="stage").names == ("x", "y")
     assert read(stages, kinds={"stage": "symbol"}).labels[2] == ("1", "2", "REM")
+
+
+def test_a_row_for_each_channel_must_be_stated(read):
+    for text, names in (
+        (TABLE.T.to_csv(), ("x", "y")),
+        (TABLE.T.to_csv(index=False, header=False), ("0", "1")),
+    ):
+        with pytest.raises(ci.DataError, match="looks transposed"):
+            read(text)
+        series = read(text, dims="channel,time")
+        assert series.names == names
+        np.testing.assert_array_equal(series.values, VALUES)
+
+
+def test_a_column_that_counts_is_a_time_but_a_sawtooth_or_a_trend_is_a_channel(read):
+    step = np.arange(40)
+    table = TABLE.assign(Zeit=(step / 3).round(1), phase=step % 10, trend=step + 0.05 * TABLE["x"])
+    series = read(table.to_csv(index=False))
+    assert (series.names, series.sfreq) == (("x", "y", "phase", "trend"), 3)
+
+
+def test_points_group_thousands_where_commas_mark_decimals(read):
+    assert read("x;y\n0,5;1.234\n1,5;987\n0,25;12.000\n").values[:, 1].tolist() == [1234, 987, 12000]
 
 
 def test_text_columns_are_symbols(read):

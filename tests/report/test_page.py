@@ -1,0 +1,94 @@
+import base64
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+import causalinfo as ci
+from causalinfo.report.disagreements import Cell, Link, disagreements, findings, sharing_a_test
+
+MARKUP = "<b>&x</b>{{1}}"
+
+
+class Page(HTMLParser):
+    def __init__(self, comparison, folder):
+        super().__init__()
+        self.text, self.tags, self.addresses = "", set(), []
+        comparison.report(folder / "page.html")
+        self.feed((folder / "page.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    data = ci.TimeSeries(ci.simulate.example(400), names=[MARKUP, "linear", "平方"])
+    return ci.compare(data, estimators=["gaussian", "kernel"], correction="holm", alpha=0.01)
+
+
+@pytest.fixture(scope="module")
+def page(comparison, tmp_path_factory):
+    return Page(comparison, tmp_path_factory.mktemp("report"))
+
+
+def test_the_page_fetches_nothing(page):
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert not page.tags & {"script", "link"}
+
+
+def test_names_stay_text_in_the_page_and_its_figures(page):
+    assert f"{MARKUP} → 平方" in page.text
+    assert "b" not in page.tags
+    figure = next(address for address in page.addresses if address.startswith("data:"))
+    assert f"{MARKUP} → 平方" in ElementTree.fromstring(base64.b64decode(figure.partition(",")[2])).itertext()
+
+
+def test_the_methods_state_and_cite_what_was_used_and_no_more(page, comparison):
+    assert "family-wise error rate of 0.01 (Holm, 1979)" in page.text
+    assert "Scandinavian Journal" in page.text
+    assert comparison["kernel"].settings in page.text
+    assert "Kraskov" not in page.text
+    assert "Benjamini" not in page.text
+
+
+def test_the_squared_link_is_read_as_nonlinear(comparison):
+    (group,) = disagreements(comparison, findings(comparison))
+    assert "nonlinear" in group.reading
+    assert [link.target for link in group.links] == ["平方"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "titles"),
+    [
+        (
+            {"gaussian": Cell(1, 1e-9, True), "kernel": Cell(0, 0.5, False)},
+            ["Found only by the linear model"],
+        ),
+        ({"gaussian": Cell(1, 0.001, True), "kernel": Cell(1, 0.009, False)}, ["Near the threshold"]),
+        (
+            {"gaussian": Cell(0.01, 0.009, False), "kernel": Cell(1, 1e-9, True)},
+            ["Found only by estimators that assume no linear form"],
+        ),
+        ({"kernel": Cell(1, 1e-9, True)}, []),
+    ],
+)
+def test_other_patterns_of_disagreement(comparison, cells, titles):
+    assert [group.title for group in disagreements(comparison, [Link("x", "y", cells, None, None)])] == titles
+
+
+def test_estimators_with_one_test_are_not_taken_as_confirmation(comparison):
+    twice = replace(comparison, networks={**comparison.networks, "again": comparison["kernel"]})
+    assert sharing_a_test(twice) == [["kernel", "again"]]
+
+
+def test_one_untested_estimator_claims_nothing(tmp_path):
+    page = Page(ci.compare(ci.simulate.example(100), estimators=["gaussian"], lags=1, test=None), tmp_path)
+    assert "No test was run" in page.text
+    assert "No estimator found" not in page.text
+    assert "p = " not in page.text
