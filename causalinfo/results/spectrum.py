@@ -145,9 +145,13 @@ class Spectrum(Finding):
         source, target = self.value["source"].to_numpy()[list(link)]
         height, where = self.value.to_numpy()[link][peak], self._span(self.frequencies[[peak]])
         line = f"  {source} → {target}: mean {text.number(mean)}, peak {text.number(height)} at {where}"
-        if self.adjusted_pvalue is None:
-            return line
-        return f"{line}, adjusted {text.p_equals(self.adjusted_pvalue.to_numpy()[link].min())}"
+        for label, pvalues in (
+            ("adjusted", self.adjusted_pvalue),
+            ("time-reversed", self.time_reversed_pvalue),
+        ):
+            if pvalues is not None:
+                line += f", {label} {text.p_equals(pvalues.to_numpy()[link].min())}"
+        return line
 
     def _span(self, frequencies: np.ndarray) -> str:
         ends = " to ".join(dict.fromkeys(f"{frequency:.4g}" for frequency in frequencies[[0, -1]]))
