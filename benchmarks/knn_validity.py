@@ -2,12 +2,34 @@
 
 import argparse
 
+import numpy as np
+
 import causalinfo as ci
 from benchmarks.harder_systems import HARDER_LINKS, HARDER_NULLS
 from benchmarks.harness import size_table, system_rejections
-from causalinfo.simulate import LINKS, NULLS, SYSTEMS
+from causalinfo.simulate import LINKS, NULLS, SYSTEMS, System
+from causalinfo.simulate.signals import autoregress, delay
 
-EVERY = SYSTEMS | HARDER_NULLS | HARDER_LINKS
+
+def shaped(name, description, shape):
+    """A null in which z sets the shape of x and, a step later, of y, which no regression removes."""
+
+    def equations(rng, n):
+        z = autoregress(rng.standard_normal(n), 0.8)
+        return shape(z, *rng.standard_normal((2, n))), shape(delay(z), *rng.standard_normal((2, n))), z
+
+    return name, System(name, description, equations, 1, (2,))
+
+
+SHAPED = dict(
+    [
+        shaped("rounded_driver", "z + .2e, rounded", lambda z, e, _: np.round(z + 0.2 * e)),
+        shaped("rectified_driver", "max(z + .5e, 0)", lambda z, e, _: np.maximum(z + 0.5 * e, 0)),
+        shaped("two_modes", "±z + .3e", lambda z, e, coin: np.sign(coin) * z + 0.3 * e),
+        shaped("skewed_driver", "exp(z + .3e)", lambda z, e, _: np.exp(z + 0.3 * e)),
+    ]
+)
+EVERY = SYSTEMS | HARDER_NULLS | HARDER_LINKS | SHAPED
 HARDEST = ["reverse", "chain", "band_passed"]
 DRIFTING = [
     "random_walks",
@@ -26,7 +48,7 @@ STUDIES = {
     "given": (list(NULLS), WEAK_LINKS, None, {}),
     "auto": (list(NULLS), WEAK_LINKS, None, {"lags": "auto"}),
     "long": (HARDEST, [], 5000, {}),
-    "harder": (DRIFTING + list(HARDER_NULLS), list(HARDER_LINKS), None, {}),
+    "harder": ([*DRIFTING, *HARDER_NULLS, *SHAPED], list(HARDER_LINKS), None, {}),
     "usual": (HARDEST, WEAK_LINKS, None, USUAL),
 }
 

@@ -11,17 +11,15 @@ from causalinfo.neighbors.simd import (
     LANES,
     apart,
     bits,
-    count_bits,
     fill,
-    lowest_bit,
     inlined,
     kernel,
     load,
+    lowest_bit,
     maximum,
     minimum,
     pick,
     store,
-    tally,
     where,
 )
 from causalinfo.neighbors.tree import FAR, Tree, push, push_children

@@ -1,21 +1,25 @@
 """The default test: KSG with many neighbours between the innovations of source and target.
 
-Two nulls move the target's innovations. Trading them within cells of the given block is valid when they
-are white, however they depend on that block. Shifting them, or swapping trials, is valid when they are free
-of that block, whatever their memory. The larger p-value counts.
+Of two nulls the larger p-value counts. Shifting the source's innovations, or swapping them between trials, is
+valid when they are free of the given block, whatever their memory. Trading the target's within cells of that
+block is valid when they are white, however they depend on it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import LocalPermutation, Shift, Shuffler, TrialSwap, orders
-from causalinfo.core.query import Columns, Query, lagged
+from causalinfo.core.query import Query
 from causalinfo.core.run import Run
 from causalinfo.estimators.nearest.columns import Reader, normal_scores, rule_for
-from causalinfo.estimators.nearest.innovations import innovations, of_even_spread, rounded_out, shrunk
+from causalinfo.estimators.nearest.innovations import innovations, most_linear, rounded_out, shrunk, spread_of
+from causalinfo.estimators.nearest.memory import unexplained_memory
 from causalinfo.neighbors.batches import Batches
 
 _MOST_ROWS = 50_000
@@ -23,9 +27,10 @@ _STRETCHES = 25  # of a longer recording
 _ROWS_A_PART = 2000
 _NEIGHBOURS = 32
 _GIVEN_WEIGHT = 0.5
-_ROWS_A_CELL = 16
+_ROWS_A_CELL = 4
+_CELL_GIVEN_WEIGHT = 0.2
+_MOST_MEAN_WEIGHT = 4
 _TRIALS_TO_SWAP = 8
-_MOST_OLDER_LAGS = 24
 
 
 class InnovationNull:
@@ -40,25 +45,47 @@ class InCells(InnovationNull, LocalPermutation):
 
 
 class Shifted(InnovationNull, Shift):
-    pass
+    """Or swapped between trials, where there are enough."""
 
 
-class Swapped(InnovationNull, TrialSwap):
-    pass
-
-
-def default_nulls(design: Design) -> tuple[Shifted | Swapped, InCells]:
+def default_nulls(design: Design) -> tuple[Shifted, InCells]:
     note = f"The test used {_MOST_ROWS:,} of the rows, in {_STRETCHES} evenly spaced stretches."
     notes = (note,) * (design.n_rows > _MOST_ROWS)
-    return (Swapped if _has_trials_to_swap(design) else Shifted)(notes=notes), InCells(notes=notes)
+    return Shifted(notes=notes), InCells(notes=notes)
 
 
-class Part(NamedTuple):
+class Blocks(NamedTuple):
+    source: np.ndarray
+    target: np.ndarray
+    given: np.ndarray
+    likeness: np.ndarray  # the space in which cells are cut
+
+
+class Part:
     """Some of the rows. Summing over parts keeps the cost in proportion to the rows."""
 
-    design: Design
-    given: np.ndarray
-    batches: Batches
+    def __init__(self, design: Design, blocks: Blocks, theiler: int, run: Run) -> None:
+        self._design, self._run = design, run
+        self._source, self._target = rounded_out(blocks.source), rounded_out(blocks.target)
+        self._given, self._likeness = shrunk(blocks.given, _GIVEN_WEIGHT), blocks.likeness
+        k = min(_NEIGHBOURS, max(design.n_rows // 8, 2))
+        self._rule = rule_for(design, k, min(theiler, design.n_rows // 4))
+        self.observed = self._shifting[0].observed
+
+    def resampled(self, null: InnovationNull, rngs: Sequence[Generator]) -> np.ndarray:
+        batches, shuffle = self._trading if isinstance(null, InCells) else self._shifting
+        return batches.estimates(batches.moved.T, orders(shuffle, rngs))
+
+    @cached_property
+    def _shifting(self) -> tuple[Batches, Shuffler]:
+        moves = TrialSwap() if _has_trials_to_swap(self._design) else Shift()
+        batches = Batches(self._source, self._target, self._given, self._rule, self._run)
+        return batches, moves.shuffler(self._design.trial, self._design.time)
+
+    @cached_property
+    def _trading(self) -> tuple[Batches, Shuffler]:
+        batches = Batches(self._target, self._source, self._given, self._rule, self._run)
+        return batches, InCells().shuffler(self._likeness.T)
 
 
 class Evidence:
@@ -67,85 +94,55 @@ class Evidence:
     def __init__(self, design: Design, query: Query, theiler: int, run: Run) -> None:
         design.require_rows(len(query.scope) + 8, "the default k-NN test")
         self._run, self._key = run, design.key(query)
-        design, source, target = _innovations(_thinned(design), query, run)
-        given = Reader(design, run).jittered(query.given)
+        design, blocks = _innovations(_thinned(design), query, run)
         self._parts = [
-            _part(design.subset(rows), source[:, rows], target[:, rows], given[:, rows], theiler, run)
+            Part(design.subset(rows), Blocks(*(block[:, rows] for block in blocks)), theiler, run)
             for rows in _parts(design)
         ]
-        self._shufflers: dict[InnovationNull, list[Shuffler]] = {}
-        self.observed = float(np.mean([part.batches.observed for part in self._parts]))
+        self.observed = float(np.mean([part.observed for part in self._parts]))
 
     def resampled(self, null: InnovationNull, draws: range) -> np.ndarray:
-        if null not in self._shufflers:
-            self._shufflers[null] = [_shuffler(null, part) for part in self._parts]
         rngs = [self._run.generator(type(null).__name__, self._key, draw) for draw in draws]
-        values = [
-            part.batches.estimates(part.batches.moved.T, orders(shuffle, rngs))
-            for part, shuffle in zip(self._parts, self._shufflers[null], strict=True)
-        ]
-        return np.mean(values, axis=0)
+        return np.mean([part.resampled(null, rngs) for part in self._parts], axis=0)
 
 
-def _shuffler(null: InnovationNull, part: Part) -> Shuffler:
-    if isinstance(null, InCells):
-        return null.shuffler(part.given.T)
-    assert isinstance(null, Shifted | Swapped)
-    moves = null if _has_trials_to_swap(part.design) else Shift()
-    return moves.shuffler(part.design.trial, part.design.time)
+def _innovations(design: Design, query: Query, run: Run) -> tuple[Design, Blocks]:
+    """The rows that have innovations, and their blocks."""
+    rng, reader = run.generator("innovations", design.key(query)), Reader(design, run)
+    source, target, given = most_linear(
+        [reader.smoothed(query.source), reader.smoothed(query.target), reader.jittered(query.given)]
+    )
+    source, residuals = np.split(innovations(np.concatenate([source, target]), given, rng), [len(source)])
+    sizing = given
+    if not {channel for channel, _ in query.target}.isdisjoint(channel for channel, _ in query.given):
+        rows, memory = unexplained_memory(design, query, residuals, given, _clock(design))
+        if len(memory):
+            design, source, target, given = (
+                design.subset(rows),
+                source[:, rows],
+                target[:, rows],
+                given[:, rows],
+            )
+            residuals = innovations(target, np.concatenate([given, memory]), rng)
+        sizing = np.vstack([given, _clock(design) + rng.random(design.n_rows)])
+    spread = spread_of(residuals, normal_scores(sizing))
+    return design, Blocks(source, residuals / spread, given, _likeness(target, residuals, spread, given))
 
 
-def _part(
-    design: Design, source: np.ndarray, target: np.ndarray, given: np.ndarray, theiler: int, run: Run
-) -> Part:
-    theiler = min(theiler, design.n_rows // 4)
-    rule = rule_for(design, min(_NEIGHBOURS, max(design.n_rows // 8, 2)), theiler)
-    given = shrunk(given, _GIVEN_WEIGHT)
-    return Part(design, given, Batches(rounded_out(target), rounded_out(source), given, rule, run))
-
-
-def _innovations(design: Design, query: Query, run: Run) -> tuple[Design, np.ndarray, np.ndarray]:
-    """The rows that have innovations, and those of source and target.
-
-    Where the target's past is given, the regression also sees time, and as much more of that past as
-    predicts the target. Trends and too few lags would otherwise leave a memory that mimics a link.
-    """
-    rng, channels = run.generator("innovations", design.key(query)), {channel for channel, _ in query.target}
-    timed = any(channel in channels for channel, _ in query.given)
-
-    def regress(design: Design, older: Columns) -> tuple[np.ndarray, np.ndarray]:
-        reader = Reader(design, run)
-        given = np.concatenate([reader.plain(query.given + older), _clock(design)[: int(timed)]])
-        return innovations(reader.smoothed(query.source + query.target), given, rng), given
-
-    residuals, given = regress(design, ())
-    if timed and (older := _older_past(design, query, residuals[len(query.source) :], given)):
-        design = design.deepened(max(design.depth, *(lag for _, lag in older)))
-        residuals, given = regress(design, older)
-    residuals = of_even_spread(residuals, given)
-    return design, residuals[: len(query.source)], residuals[len(query.source) :]
-
-
-def _older_past(design: Design, query: Query, residuals: np.ndarray, given: np.ndarray) -> Columns:
-    """The target's further lags that its residuals call for, by the Bayesian information criterion."""
-    history = design.signals.history[design.rows]
-    channels = [channel for channel, _ in query.target]
-    ceiling = min(_MOST_OLDER_LAGS, design.n_rows // (20 * len(channels)), int(np.median(history)) // 2)
-    older = [c for lag in range(1, ceiling + 1) for c in lagged(channels, [lag]) if c not in query.scope]
-    deep = history >= ceiling
-    if not older or (rows := np.count_nonzero(deep)) < 2 * (len(given) + len(older)) + 8:
-        return ()
-    known = np.vstack([np.ones(rows), given[:, deep], design.columns(older, deep).T])
-    triangle = np.linalg.qr(np.vstack([known, normal_scores(residuals[:, deep])]).T, mode="r")
-    squares = np.square(triangle[1 + len(given) :, len(known) :])
-    errors = np.cumsum(squares[::-1], axis=0)[::-1][: len(older) + 1]
-    criterion = rows * np.log(errors).sum(axis=1) + np.arange(len(errors)) * len(channels) * np.log(rows)
-    return tuple(older[: criterion.argmin()])
+def _likeness(target: np.ndarray, residuals: np.ndarray, spread: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Coordinates in which near rows have alike innovations: the predicted mean and spread weigh the most."""
+    if not len(given):
+        return given
+    mean = target - residuals
+    weight = np.minimum(mean.std(axis=1) / residuals.std(axis=1), _MOST_MEAN_WEIGHT)[:, None]
+    return np.concatenate(
+        [weight * normal_scores(mean), 2 * np.log(spread), shrunk(given, _CELL_GIVEN_WEIGHT)]
+    )
 
 
 def _clock(design: Design) -> np.ndarray:
-    """(1, row): the time within trials if there are enough to swap, or else through the recording."""
-    return (design.time if _has_trials_to_swap(design) else design.rows)[None].astype(float)
+    """(row,): the time within trials if there are enough to swap, or else through the recording."""
+    return (design.time if _has_trials_to_swap(design) else design.rows).astype(float)
 
 
 def _has_trials_to_swap(design: Design) -> bool:

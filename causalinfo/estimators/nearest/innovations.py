@@ -13,6 +13,16 @@ from causalinfo.smooth import loo_residuals
 
 _NOISE_FLOOR = 1e-7  # in z-scores; keeps an exact prediction from leaving only rounding error, or ties
 _LEAST_SPREAD = 0.25
+_CLEARLY_TIGHTER = 0.01
+
+
+def most_linear(blocks: list[np.ndarray]) -> list[np.ndarray]:
+    """The blocks, or their normal scores where those are more tightly correlated, as with skewed data."""
+    scores = [normal_scores(block) for block in blocks]
+    as_given, as_scores = (
+        np.linalg.slogdet(np.corrcoef(np.concatenate(each)))[1] for each in (blocks, scores)
+    )
+    return scores if as_scores < as_given - _CLEARLY_TIGHTER else blocks
 
 
 def innovations(block: np.ndarray, given: np.ndarray, rng: Generator) -> np.ndarray:
@@ -21,13 +31,11 @@ def innovations(block: np.ndarray, given: np.ndarray, rng: Generator) -> np.ndar
     return residuals + _NOISE_FLOOR * rng.standard_normal(block.shape)
 
 
-def of_even_spread(residuals: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Residuals over their size as `given` predicts it. Roots keep that regression safe from outliers."""
-    if not len(given):
-        return residuals
+def spread_of(residuals: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The residuals' size as `given` predicts it. Roots keep that regression safe from outliers."""
     roots = np.sqrt(np.abs(residuals))
-    predicted = roots - loo_residuals(roots.T, given.T).T
-    return residuals / np.maximum(predicted, _LEAST_SPREAD * roots.mean(axis=1, keepdims=True)) ** 2
+    predicted = roots - loo_residuals(roots.T, given.T).T if len(given) else np.ones_like(roots)
+    return np.maximum(predicted, _LEAST_SPREAD * roots.mean(axis=1, keepdims=True)) ** 2
 
 
 def rounded_out(block: np.ndarray) -> np.ndarray:

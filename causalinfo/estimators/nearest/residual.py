@@ -7,15 +7,15 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.estimators.knn import KSG
 from causalinfo.estimators.nearest.base import Nearest
 from causalinfo.estimators.nearest.columns import HEAVY_ATOM, Reader, normal_scores, rule_for
-from causalinfo.estimators.nearest.innovations import innovations, rounded_out, shrunk
+from causalinfo.estimators.nearest.innovations import innovations, most_linear, rounded_out, shrunk
 from causalinfo.neighbors.batches import Batches
 from causalinfo.neighbors.estimates import Rule, local_entropy, local_information
 
 _MOST_NEIGHBOURS = 16
+_WIDER = 2.5
 _GIVEN_WEIGHT = 0.4
 _WEAK, _STRONG = 0.08, 0.2  # nats; between them the estimate passes from the direct form to the other
 _COARSE_STEP = 0.4  # of the innovations' deviation; dithering a finer grid loses about 1% of its variance
-_CLEARLY_TIGHTER = 0.01
 
 
 class OnInnovations(Nearest):
@@ -25,7 +25,7 @@ class OnInnovations(Nearest):
     def _local(self, query: Query) -> np.ndarray:
         """For one target column."""
         rng = self._generator(query)
-        x, y, z = _most_linear(
+        x, y, z = most_linear(
             [*map(self.reader.dithered, (query.source, query.target)), self.reader.jittered(query.given)]
         )
         residuals = innovations(np.concatenate([x, y]), z, rng)
@@ -73,26 +73,20 @@ class OnInnovations(Nearest):
         )
 
     def _entropy_given(self, residual: np.ndarray, given: np.ndarray) -> np.ndarray:
-        nothing = given[:0]
-        alone = local_entropy(residual, nothing, self._rule(), self.run)
-        return alone - self._information(given, normal_scores(residual), nothing) if len(given) else alone
+        """H(residual) − I(residual; given). Both are smooth enough for more neighbours, and so less noise."""
+        nothing, rule = given[:0], self._rule(_WIDER)
+        local = local_entropy(residual, nothing, rule, self.run)
+        if len(given):
+            local -= local_information(given, normal_scores(residual), nothing, rule, self.run)
+        return local
 
     def _information(self, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
         return local_information(x, y, z, self._rule(), self.run)
 
-    def _rule(self) -> Rule:
-        rows = self.design.n_rows - 2 * self.estimator.theiler
-        k = self.estimator.k or min(max(round(max(rows, 0) ** 0.5 / 2.5), 2), _MOST_NEIGHBOURS)
-        return rule_for(self.design, k, self.estimator.theiler)
+    def _rule(self, widening: float = 1) -> Rule:
+        rows = max(self.design.n_rows - 2 * self.estimator.theiler, 0)
+        k = self.estimator.k or min(max(round(rows**0.5 / 2.5), 2), _MOST_NEIGHBOURS)
+        return rule_for(self.design, max(k, min(int(k * widening), rows // 16)), self.estimator.theiler)
 
     def _generator(self, query: Query) -> Generator:
         return self.run.generator("innovations", self.design.key(query))
-
-
-def _most_linear(blocks: list[np.ndarray]) -> list[np.ndarray]:
-    """The blocks, or their normal scores where those are more tightly correlated, as with skewed data."""
-    scores = [normal_scores(block) for block in blocks]
-    as_given, as_scores = (
-        np.linalg.slogdet(np.corrcoef(np.concatenate(each)))[1] for each in (blocks, scores)
-    )
-    return scores if as_scores < as_given - _CLEARLY_TIGHTER else blocks
