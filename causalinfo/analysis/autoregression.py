@@ -8,8 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from causalinfo.analysis.orders import LINEAR_CEILING, Order, order_ceiling
-from causalinfo.analysis.orders import chosen_order as chosen_order
+from causalinfo.analysis.orders import LINEAR_CEILING, Order, chosen_order, order_ceiling
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lags, LagsLike, require_positive_integer
 from causalinfo.core.query import Columns, present

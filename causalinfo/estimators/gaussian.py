@@ -91,10 +91,17 @@ class LeastSquares(Prepared):
         super().__init__(estimator, design, run)
         self._latest: tuple[list[Query], Gram, Effects] | None = None
         self._surrogates: tuple[object, SurrogateProducts] | None = None
-        self._drawn_gram: Gram | None = None
+        self._latest_gram: Gram | None = None
 
     def gram(self, queries: Sequence[Query]) -> Gram:
-        return Gram(self.design, columns_of(queries))
+        return self._gram_of(columns_of(queries))
+
+    def _gram_of(self, columns: Sequence[Column]) -> Gram:
+        """The latest is kept: a network's directed and instantaneous edges have the same columns."""
+        latest = self._latest_gram
+        if latest is None or latest.columns != tuple(columns):
+            latest = self._latest_gram = Gram(self.design, columns)
+        return latest
 
     def fitted(self, queries: Sequence[Query]) -> tuple[Gram, Effects]:
         """Kept for the latest batch, since its test is asked for straight after its estimate."""
@@ -144,10 +151,7 @@ class LeastSquares(Prepared):
         columns = query.scope.union(query.target)
         if len(query.scope) >= self.design.series.n_channels:  # then every target costs little more
             columns |= set(present(range(self.design.series.n_channels)))
-        latest = self._drawn_gram
-        if latest is None or latest.position.keys() != columns:
-            latest = self._drawn_gram = Gram(self.design, sorted(columns))
-        return latest
+        return self._gram_of(sorted(columns))
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
         columns, n_tested = query.given + query.source + query.target, len(query.source) * len(query.target)

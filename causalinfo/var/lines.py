@@ -12,7 +12,7 @@ _LONGEST_WINDOW = 512  # short enough to follow a line whose frequency wanders
 _SHORTEST_WINDOW = 24
 _WINDOWS_TO_INSPECT = 256
 _PADDING = 4
-_FALSE_ALARMS = 0.002
+_FALSE_ALARMS = 0.01
 _RHYTHM_HALF_WIDTH = 0.1  # in radians a sample: that of a root of 0.9. A peak this broad is signal.
 
 
@@ -57,10 +57,8 @@ def find_lines(design: Design) -> list[float]:
         return []
     channels = range(design.series.n_channels)
     power = np.array([_periodogram(design.columns([(c, 0)], windows.ravel()), length) for c in channels])
-    flank = np.arange(1, np.clip(8 // count, 2, length // 8) + 1)
-    rhythm = 1 / np.mean(1 / (1 + (2 * np.pi * flank / length / _RHYTHM_HALF_WIDTH) ** 2))
-    chance = fdtri(2 * count, 2 * count * len(flank), 1 - _FALSE_ALARMS / len(channels) / length)
-    prominence = _prominence(power, _PADDING * flank) / (rhythm * chance)
+    flank, bar = _flank_and_bar(count, length, len(channels))
+    prominence = _prominence(power, _PADDING * np.arange(1, flank + 1)) / bar
     found: list[float] = []
     while prominence.max() > 1 and len(found) < min(length // 12, 8):
         channel, peak = np.unravel_index(prominence.argmax(), prominence.shape)
@@ -73,10 +71,22 @@ def _windows(design: Design) -> np.ndarray:
     """(window, step): runs of consecutive rows, all of a length that most of the data reaches."""
     edges = design.segments
     lengths = np.diff(edges)
-    length = fft.prev_fast_len(min(int(np.median(np.repeat(lengths, lengths))), _LONGEST_WINDOW), real=True)
+    typical = int(np.median(np.repeat(lengths, lengths)))
+    length = fft.prev_fast_len(typical // -(-typical // _LONGEST_WINDOW), real=True)
     offset = np.arange(design.n_rows) - np.repeat(edges[:-1], lengths)
     starts = np.flatnonzero((offset % length == 0) & (offset + length <= np.repeat(lengths, lengths)))
     return starts[:: -(-len(starts) // _WINDOWS_TO_INSPECT), None] + np.arange(length)
+
+
+def _flank_and_bar(count: int, length: int, n_channels: int) -> tuple[int, float]:
+    """How many bins a peak is compared with, and the ratio that neither chance nor a rhythm reaches.
+
+    A wider flank is less noisy, but a rhythm stands further above it.
+    """
+    widths = np.arange(1, min(length // 8, 12) + 1)
+    rhythm = widths / np.cumsum(1 / (1 + (2 * np.pi * widths / length / _RHYTHM_HALF_WIDTH) ** 2))
+    bars = rhythm * fdtri(2 * count, 2 * count * widths, 1 - _FALSE_ALARMS / n_channels / length)
+    return int(widths[bars.argmin()]), float(bars.min())
 
 
 def _periodogram(values: np.ndarray, length: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The default test: the F test, corrected for each of its assumptions that the data breaks."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from causalinfo.var.drift import Drift
 from causalinfo.var.effects import Effects, Family, FullModel, effects_of, families, store_ratios
 from causalinfo.var.gram import Gram
 from causalinfo.var.lines import find_lines
-from causalinfo.var.sandwich import Sandwich
+from causalinfo.var.sandwich import shrinkage
+from causalinfo.var.scores import Terms
+from causalinfo.var.screen import Signs, screen
 from causalinfo.var.textbook import f_test
 
 _CLEARLY_NULL = 0.25  # corrections could only raise such a p-value, which changes no decision
-_REASONS = {
-    "persistent": "The test allows for the bias that comes with a source close to a unit root.",
-    "uneven": "The test allows for signs that the noise changes in size along with a source.",
-    "correlated": "The test allows for signs that the residuals are not white, as after filtering or with too few lags.",
-    "clustered": "The test allows for signs that trials, or stretches of time, disagree by more than chance.",
-}
+_REASONS = (
+    "The test allows for the bias that comes with a source close to a unit root.",
+    "The test allows for signs that the noise changes in size along with a source.",
+    "The test allows for signs that the residuals are not white (filtering, or too few lags).",
+    "The test allows for signs that trials, or stretches of time, disagree by more than chance.",
+)
 
 
 class RobustTest:
@@ -35,21 +38,21 @@ class RobustTest:
     def outcomes(self, gram: Gram, queries: Sequence[Query], plain: Effects) -> list[Outcome]:
         textbook = f_test(plain).outcomes("f")
         gram, queries, effects, shared = self.adjusted(gram, queries, plain)
-        ratios, reasons = effects.ratios.copy(), dict.fromkeys(range(len(queries)), shared)
+        ratios, reasons = effects.ratios.copy(), [shared] * len(queries)
         doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & np.isfinite(effects.log_ratio))
         asked = [queries[i] for i in doubtful.tolist()]
         groups = families(asked)
         corrected = self.run.map(lambda family: self._corrected(gram, family, asked), groups, "testing")
-        for family, (shrunk, causes) in zip(groups, corrected, strict=True):
-            changed = np.flatnonzero(np.any(list(causes.values()), axis=0))
+        for family, (shrunk, flags) in zip(groups, corrected, strict=True):
+            changed = flags.any(axis=1)
             places = doubtful[family.members][changed]
             store_ratios(ratios, places, shrunk[changed])
-            for place, member in zip(places, changed, strict=True):
-                reasons[place] += tuple(_REASONS[name] for name, found in causes.items() if found[member])
+            for place, found in zip(places.tolist(), flags[changed].tolist(), strict=True):
+                reasons[place] += tuple(compress(_REASONS, found))
         robust = f_test(effects._replace(ratios=ratios)).outcomes("robust f")
         return [
             ours._replace(textbook_pvalue=theirs.pvalue, notes=notes) if notes else theirs
-            for ours, theirs, notes in zip(robust, textbook, reasons.values(), strict=True)
+            for ours, theirs, notes in zip(robust, textbook, reasons, strict=True)
         ]
 
     def adjusted(
@@ -77,20 +80,25 @@ class RobustTest:
 
     def _corrected(
         self, gram: Gram, family: Family, queries: Sequence[Query]
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The family's effects, shrunk until their variance is the F test's, and the causes for each query."""
-        model = FullModel(gram, family, queries)
-        sandwich = Sandwich(gram, model, self.stretches)
-        shrink, causes = sandwich.corrections()
-        n_queries, width, n_targets = model.effects.shape
-        causes = {name: np.reshape(found, (n_queries, -1)).max(axis=1) for name, found in causes.items()}
-        bias = self._persistence(model, sandwich.pairs)
-        causes["persistent"] = (bias != 0).reshape(n_queries, -1).max(axis=1)
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The family's effects, shrunk until their variance is the F test's, and flags (query, reason)."""
+        terms = Terms(gram, FullModel(gram, family, queries), self.stretches)
+        n_queries, width, n_targets = terms.model.effects.shape
+        signs, discount = screen(terms), self._persistence(terms.model, terms.pairs)
+        shrink = np.eye(width) - discount
+        suspect = np.reshape(signs, (len(signs), n_queries, -1)).any(axis=(0, 2))
+        if (pairs := np.repeat(suspect, n_targets)).any():
+            fewer = FullModel(gram, family._replace(members=list(compress(family.members, suspect))), queries)
+            their_signs = Signs(*(sign[pairs] for sign in signs))
+            shrink[pairs] = shrinkage(Terms(gram, fewer, self.stretches), their_signs) @ shrink[pairs]
         # Cosines are shrunk, as they are what the null's variance applies to.
-        total = 1 + np.sum(sandwich.effects**2, axis=1, keepdims=True)
-        shrunk = (shrink @ (np.eye(width) - bias) @ sandwich.effects[..., None])[..., 0]
+        total = 1 + np.sum(terms.effects**2, axis=1, keepdims=True)
+        shrunk = (shrink @ terms.effects[..., None])[..., 0]
         shrunk /= np.sqrt(np.maximum(total - np.sum(shrunk**2, axis=1, keepdims=True), 1))
-        return shrunk.reshape(n_queries, n_targets, width).mT, causes
+        flags = [discount.any(axis=(1, 2)), signs.uneven, signs.correlated | signs.coloured, signs.clustered]
+        return shrunk.reshape(n_queries, n_targets, width).mT, np.reshape(flags, (4, n_queries, -1)).max(
+            axis=2
+        ).T
 
     def _persistence(self, model: FullModel, pairs: np.ndarray) -> np.ndarray:
         """(pair, column, column): the share of the effect to discount, along each persistent level."""

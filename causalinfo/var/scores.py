@@ -1,13 +1,64 @@
-"""Compiled sums over rows for the sandwich estimates.
+"""A source's score is a sum over rows of its direction times the target's residual. These are its terms.
 
 `directions` has axes (source, column, row) and `residuals` (target, row). `pairs` lists (source, target).
 """
 
+from functools import cached_property
+
 import numpy as np
 from numba import njit
 
+from causalinfo.var.effects import FullModel
+from causalinfo.var.gram import Gram
+
+_CLUSTERS = 16
+_TRIALS_TO_CLUSTER = 8
 _TILE = 512  # rows that stay in the fastest cache
 _compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+
+
+class Terms:
+    """Reads a full model's directions and residuals, one batch of stretches at a time.
+
+    Each column of a block target counts as a target of its own.
+    """
+
+    def __init__(self, gram: Gram, model: FullModel, stretches: list[np.ndarray]) -> None:
+        self.gram, self.model, self.stretches, self.n_rows = gram, model, stretches, gram.table.n_rows
+        _, self.width, n_targets = model.effects.shape
+        self.effects = np.ascontiguousarray(model.effects.mT.reshape(-1, self.width))
+        columns = (model.target_of[:, None] * n_targets + np.arange(n_targets)).ravel()
+        self.pairs = np.column_stack([np.repeat(model.source_of, n_targets), columns])
+        blocks = [each.mT.reshape(-1, len(model.columns)) for each in (model.directions, model.residuals)]
+        self.weights = np.concatenate(blocks) @ model.whitening.T
+
+    def read(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(combination, row), in the precision of `weights`."""
+        values = self.gram.centred(self.model.columns, rows.ravel())
+        return weights @ values.T.astype(weights.dtype, copy=False)
+
+    def split(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The directions and the residuals."""
+        edge = len(self.model.directions) * self.width
+        return values[:edge].reshape(-1, self.width, values.shape[1]), values[edge:]
+
+    def cluster_edges(self, rows: np.ndarray) -> np.ndarray:
+        """Whole trials where there are enough of them, and otherwise blocks of time."""
+        count, length = rows.shape
+        whole = count >= _TRIALS_TO_CLUSTER or length * _TRIALS_TO_CLUSTER <= self.n_rows
+        blocks = 1 if whole else -(-_CLUSTERS * length // self.n_rows)
+        return np.arange(count * blocks + 1) * length // blocks
+
+    @cached_property
+    def cluster_df(self) -> int:
+        return max(sum(len(self.cluster_edges(rows)) - 1 for rows in self.stretches) - 1, 1)
+
+    def cluster_covariance(
+        self, rows: np.ndarray, directions: np.ndarray, residuals: np.ndarray
+    ) -> np.ndarray:
+        """These rows' part of it. The clusters' scores add up to zero, which costs a degree of freedom."""
+        products = _cluster_products(directions, residuals, self.cluster_edges(rows), self.pairs)
+        return products * self.n_rows * (1 + 1 / self.cluster_df)
 
 
 @_compiled
@@ -43,7 +94,7 @@ def row_products(
 
 
 @_compiled
-def cluster_products(
+def _cluster_products(
     directions: np.ndarray, residuals: np.ndarray, edges: np.ndarray, pairs: np.ndarray
 ) -> np.ndarray:
     """Σ s s' for each pair, where s sums direction × residual over the rows between two edges."""
@@ -62,20 +113,20 @@ def cluster_products(
 
 
 @_compiled
-def lagged_products(residuals: np.ndarray, length: int, n_lags: int) -> np.ndarray:
-    """(target, lag − 1): each residual's products with its own past, within stretches of `length` rows."""
-    products = np.zeros((len(residuals), n_lags))
-    for target, residual in enumerate(residuals):
-        for first in range(0, len(residual), length):
-            stretch = residual[first : first + length]
+def lagged_products(values: np.ndarray, length: int, n_lags: int) -> np.ndarray:
+    """(column, lag − 1): each column's products with its own past, within stretches of `length` rows."""
+    products = np.zeros((len(values), n_lags))
+    for column in range(len(values)):
+        for first in range(0, values.shape[1], length):
+            stretch = values[column, first : first + length]
             for lag in range(1, min(n_lags + 1, length)):
-                products[target, lag - 1] += _dot(stretch[lag:], stretch[:-lag])
+                products[column, lag - 1] += _dot(stretch[lag:], stretch[:-lag])
     return products
 
 
 @_compiled
 def _dot(left: np.ndarray, right: np.ndarray) -> float:
-    total = 0.0
+    total = left.dtype.type(0)
     for row in range(len(left)):
         total += left[row] * right[row]
     return total
