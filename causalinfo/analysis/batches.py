@@ -34,10 +34,16 @@ class Examiner:
     family: int
     shared_null: tuple[Null, int] | None = None
     """A null and its number of draws, for a maximum statistic; they come back as the diagnostic "draws"."""
-    _prepared: dict[Design, Prepared] = field(default_factory=dict)
+    prepared: dict[object, Prepared] = field(default_factory=dict)
+    """Examiners that are given one dict share their fits. It stays behind when a task is pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"prepared": {}}
 
     def __call__(self, design: Design, run: Run, queries: Sequence[Query]) -> list[dict[str, Any]]:
-        prepared = self._prepared.setdefault(design, self.estimator.prepare(design, run))
+        prepared = self.prepared.setdefault(
+            (id(self.estimator), design, run), self.estimator.prepare(design, run)
+        )
         entries = [_entry(each) for each in answer(prepared, queries, self.test, self.family)]
         if self.shared_null:
             null, n_draws = self.shared_null
@@ -64,7 +70,9 @@ def examine(
     workers: Workers, design: Design, examiner: Examiner, queries: Sequence[Query]
 ) -> list[dict[str, Any]]:
     """One entry for each query, in order. How they are split into tasks never depends on the workers."""
-    tasks = [list(range(len(queries)))] if examiner.estimator.joint else _by_target(queries)
+    if examiner.estimator.joint:
+        return workers.map(examiner, design, [queries], examiner.estimator.name)[0]
+    tasks = _by_target(queries)
     answered = workers.map(
         examiner, design, [[queries[i] for i in task] for task in tasks], examiner.estimator.name
     )

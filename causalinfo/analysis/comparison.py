@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from causalinfo.analysis.networks import asked_measures, mixed_graph
+from causalinfo.analysis.networks import asked_measures
 from causalinfo.analysis.plans import Plan
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
 from causalinfo.analysis.survey import Assignment, Survey, by_estimator, make_plans, suited
@@ -74,10 +74,8 @@ def compare(
             if reasons := list(dict.fromkeys(reason for _, reason in kept if reason)):
                 left_out[name] = " ".join(filter(None, [left_out.get(name), reasons[0]]))
             if kept[0][0]:
-                parts = [
-                    survey.network(plan, able) for plan, (able, _) in zip(plans, kept, strict=True) if able
-                ]
-                networks[name] = mixed_graph(*parts)
+                parts = [(plan, able) for plan, (able, _) in zip(plans, kept, strict=True) if able]
+                networks[name] = survey.mixed_graph(parts)
     if not networks:
         raise DataError(
             "No estimator suits these data. " + " ".join(f"{name}: {left_out[name]}" for name in offered)

@@ -12,7 +12,7 @@ from causalinfo.core.protocol import Estimator
 from causalinfo.core.run import Rng, reproducible
 from causalinfo.core.signals import Evoked
 from causalinfo.data.series import Channels, TimeSeries
-from causalinfo.estimators import EstimatorLike, choose_estimator
+from causalinfo.estimators import EstimatorLike, default_for, estimator_named
 from causalinfo.inference.answers import TestLike
 from causalinfo.inference.corrections import checked_correction
 from causalinfo.results.graph import Network
@@ -91,12 +91,10 @@ def network(
         setting = Setting.of(series, nodes.roles, estimators, workers.run, lags=lags, evoked=evoked)
         plans = make_plans(setting, nodes, estimators, workers, asked, conditional=conditional, search=search)
         survey = Survey(setting, nodes, workers, test, alpha, correction)
-        graph = mixed_graph(*(survey.network(plan, assignment) for plan in plans))
-        return (
-            replace(graph, time_reversed=survey.time_reversed(plans[0], assignment, graph))
-            if time_reversed
-            else graph
-        )
+        graph = survey.mixed_graph([(plan, assignment) for plan in plans])
+        if time_reversed:
+            return replace(graph, time_reversed=survey.time_reversed(plans[0], assignment, graph))
+        return graph
 
 
 def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measure, Side]]:
@@ -104,19 +102,15 @@ def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measu
     return [(measure_named(measure), side), *[(INSTANTANEOUS_EXCHANGE, "present")] * coupling]
 
 
-def mixed_graph(directed: Network, coupling: Network | None = None) -> Network:
-    return replace(directed, coupling=coupling)
-
-
 def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
     """Targets whose kinds call for the same estimator share one object."""
-    by_name: dict[str, Estimator] = {}
     targets = [1] if nodes.one_link else range(len(nodes.blocks))
-    chosen = {
-        node: choose_estimator(estimator, series, nodes.blocks[node], continuous="gaussian")
+    wanted = {
+        node: default_for(series, nodes.blocks[node], "gaussian") if estimator == "auto" else ""
         for node in targets
     }
-    return {node: by_name.setdefault(each.name, each) for node, each in chosen.items()}
+    chosen = {name: estimator_named(name or estimator) for name in set(wanted.values())}
+    return {node: chosen[name] for node, name in wanted.items()}
 
 
 def distinct(assignment: Assignment) -> list[Estimator]:

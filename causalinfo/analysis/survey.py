@@ -17,7 +17,7 @@ from causalinfo.analysis.setting import Nodes, Setting
 from causalinfo.analysis.workers import Workers
 from causalinfo.core.measures import Measure, Side
 from causalinfo.core.nulls import Null, Shift
-from causalinfo.core.protocol import Estimator
+from causalinfo.core.protocol import Estimator, Prepared
 from causalinfo.core.query import Columns
 from causalinfo.data.errors import DataError
 from causalinfo.inference.answers import TestLike
@@ -99,12 +99,21 @@ class Survey:
                 "correction='max' is a test by surrogates, which test=None rules out. Choose one."
             )
 
+    def mixed_graph(self, parts: Sequence[tuple[Plan, Assignment]]) -> Network:
+        """The first plan's network, with the second's as its coupling."""
+        prepared: dict[object, Prepared] = {}
+        directed, *coupling = (self._network(plan, assignment, prepared) for plan, assignment in parts)
+        return replace(directed, coupling=coupling[0]) if coupling else directed
+
     def network(self, plan: Plan, assignment: Assignment) -> Network:
+        return self._network(plan, assignment, {})
+
+    def _network(self, plan: Plan, assignment: Assignment, prepared: dict[object, Prepared]) -> Network:
         groups = suited_groups(self.setting, plan, assignment)
         links = [link for _, group in groups for link in group]
         entries = []
         for estimator, group in groups:
-            examiner = Examiner(estimator, self.test, len(links), self._shared_null())
+            examiner = Examiner(estimator, self.test, len(links), self._shared_null(), prepared)
             entries += examine(self.workers, self.setting.design, examiner, [link.query for link in group])
         sheet = tabulate(entries)
         return Network(

@@ -30,7 +30,7 @@ class Signals:
     def __init__(self, series: TimeSeries, evoked: Evoked = "remove") -> None:
         if evoked not in ("remove", "keep"):
             raise ValueError(f"evoked is {evoked!r}. It must be 'remove' or 'keep'.")
-        self.series = series
+        self.series, self.evoked = series, evoked
         self.valid = ~series.mask
         require_usable(series, self.valid)
         self.trial, self.time = series.trial_of_sample, series.time_of_sample

@@ -1,13 +1,14 @@
 """What makes channels unusable together, and what deserves a remark."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import TimeSeries
 from causalinfo.data.sorting import dead_time_remarks
 
 _DEPENDENT_BELOW = 1e-9  # an eigenvalue of the correlations; rounding to float32 leaves about 1e-13
-_ROWS_TO_INSPECT = 20_000
+_ROWS_A_CHANNEL = 32
 _OUTLIER_DEVIATIONS = 15
 _OVERLAP_SAMPLES = 12
 
@@ -39,9 +40,9 @@ def _require_finite(series: TimeSeries) -> None:
 
 def _require_independent(series: TimeSeries, values: np.ndarray) -> None:
     # Independence in a part implies it in the whole, so a long recording is seldom read to its end.
-    involved = _dependent_channels(series, values[:_ROWS_TO_INSPECT])
-    if involved and len(values) > _ROWS_TO_INSPECT:
-        involved = _dependent_channels(series, values)
+    if _plainly_independent(values[: _ROWS_A_CHANNEL * series.n_channels]):
+        return
+    involved = _dependent_channels(series, values)
     names = ", ".join(repr(series.names[position]) for position in involved)
     if len(involved) == 2:
         raise DataError(f"Channels {names} are duplicates up to scale and offset. Leave one of them out.")
@@ -53,17 +54,25 @@ def _require_independent(series: TimeSeries, values: np.ndarray) -> None:
         )
 
 
-def _dependent_channels(series: TimeSeries, values: np.ndarray) -> list[int]:
-    # Differences keep an exact dependence and lose the near one that trends bring.
-    steps = np.diff(values, axis=0)
+def _plainly_independent(values: np.ndarray) -> bool:
+    correlation = _correlation_of_steps(values)
+    return not lapack.dpotrf(correlation - 1e3 * _DEPENDENT_BELOW * np.eye(len(correlation)))[1]
+
+
+def _correlation_of_steps(values: np.ndarray) -> np.ndarray:
+    """Differences keep an exact dependence and lose the near one that trends bring. A flat channel gets zeros."""
+    steps = values[1:] - values[:-1]
     products = steps.T @ steps
-    size = np.sqrt(np.diag(products))
-    correlation = products / np.maximum(np.outer(size, size), np.finfo(float).tiny)
-    np.fill_diagonal(correlation, 1)
+    size = np.sqrt(products.diagonal())
+    return products / np.maximum(np.outer(size, size), np.finfo(float).tiny)
+
+
+def _dependent_channels(series: TimeSeries, values: np.ndarray) -> list[int]:
+    correlation = _correlation_of_steps(values)
     if (twins := np.argwhere(np.abs(np.triu(correlation, 1)) > 1 - _DEPENDENT_BELOW)).size:
         return list(twins[0])
     numeric = np.flatnonzero([kind != "symbol" for kind in series.kinds])
-    if len(numeric) < 3 or len(steps) < 2 * len(numeric):
+    if len(numeric) < 3 or len(values) < 2 * len(numeric):
         return []
     spread, directions = np.linalg.eigh(correlation[np.ix_(numeric, numeric)])
     return list(numeric[np.linalg.norm(directions[:, spread < _DEPENDENT_BELOW], axis=1) > 1e-3])

@@ -32,11 +32,12 @@ def estimator_named(estimator: EstimatorLike) -> Estimator:
     return getattr(import_module(f"{__name__}.{module}"), settings)()
 
 
-def choose_estimator(
-    estimator: EstimatorLike, series: TimeSeries, targets: Iterable[int], *, continuous: str = "knn"
-) -> Estimator:
-    """Settles "auto" by the kind of the targets."""
-    if estimator != "auto":
-        return estimator_named(estimator)
+def default_for(series: TimeSeries, targets: Iterable[int], continuous: str) -> str:
+    """The estimator that "auto" stands for, by the kind of the targets."""
     kinds = {series.kinds[target] for target in targets}
-    return estimator_named("discrete" if "symbol" in kinds else "glm" if kinds == {"count"} else continuous)
+    return "discrete" if "symbol" in kinds else "glm" if kinds == {"count"} else continuous
+
+
+def choose_estimator(estimator: EstimatorLike, series: TimeSeries, targets: Iterable[int]) -> Estimator:
+    """For a single measure."""
+    return estimator_named(default_for(series, targets, "knn") if estimator == "auto" else estimator)
