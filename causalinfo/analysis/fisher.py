@@ -59,7 +59,7 @@ def iggc(
         The order, or "auto" or `Lags(max=K)`, with which the default model chooses it on held-out time.
     model
         "grown" (the default, with nothing to tune), "residual-mlp", "jrngc", "cmlp", "clstm", "navar", "tcdf",
-        settings from `causalinfo.models`, or a `torch.nn.Module` as `models.Custom` describes.
+        settings from `ci.models`, or a `torch.nn.Module` as `models.Custom` describes.
     likelihood
         As for `Neural`. With "auto", only the default model learns variances.
     measure
@@ -85,6 +85,9 @@ def iggc(
     setting = Setting.of(series, nodes.roles, [estimator], run, lags=ceiling or lags, evoked=evoked)
     setting.design.require_rows(MIN_ROWS, "a network")
     members = _fit(setting, nodes, model, likelihood, options, choose_order=ceiling is not None)
+    if ceiling:
+        order = max(member.order for member in members)
+        setting = replace(setting, order=Order(order, members[0].order_losses), lagging=Lagging.of(order))
     return _result(setting, nodes, model, estimator, options, members)
 
 
@@ -102,7 +105,7 @@ class _Options:
         require_choice("over_lags", self.over_lags, ("sum", "max"))
 
     def lags(self, setting: Setting) -> tuple[int, ...]:
-        return (0,) * (self.measure == "directed_information") + setting.lagging.source
+        return (0,) * (self.measure == "directed_information") + tuple(range(1, setting.design.depth + 1))
 
 
 def _require_suitable(
@@ -164,9 +167,6 @@ def _result(
     members: Sequence["Member"],
 ) -> FisherScores:
     arrays = _arrays(setting, nodes, options, members)
-    if members[0].order_losses is not None:
-        order = max(member.order for member in members)
-        setting = replace(setting, order=Order(order, members[0].order_losses), lagging=Lagging.of(order))
     notes = _notes(setting, arrays)
     if not arrays["learned"].any():
         warnings.warn(notes[0], RuntimeWarning, stacklevel=4)

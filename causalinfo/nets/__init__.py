@@ -2,3 +2,5 @@
 
 Only `models` and `responses` may be imported without loading torch.
 """
+
+from causalinfo.nets import models as models

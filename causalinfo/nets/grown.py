@@ -1,43 +1,38 @@
 """The default model of `iggc`: a grown network for each target, with lags and penalty chosen on held-out time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from causalinfo.core.query import lagged
-from causalinfo.nets.density import Grower, Problem
+from causalinfo.core.query import Column
 from causalinfo.nets.fitted import Fitted, Window
+from causalinfo.nets.grower import Grower, Problem
 from causalinfo.nets.growth import Candidate
 from causalinfo.nets.models import Grown
 from causalinfo.nets.readouts import Derivatives
 from causalinfo.nets.sparse import FIRST_INPUT
 
-_DISSENT = 5.0
+_DISSENT = 7.0
 """The held-out log-likelihood, over all rows, that a target must gain to depart from the others' choice."""
 
 
 class FittedGrown(Fitted):
     def __init__(self, window: Window, settings: Grown, member: int, *, choose_order: bool) -> None:
         self.window, self._grower = window, Grower(window.table, settings, member)
-        self.n_held_out, targets = len(self._grower.rows), range(window.n_targets)
-        by_order = self._descend() if choose_order else {window.lags[-1]: self._terms(window.lags[-1])}
-        orders = sorted(by_order)
-        losses = np.stack([_losses(by_order[order]) for order in orders], axis=1)
-        places, picks = np.unravel_index(_agree(losses.reshape(len(losses), -1)), losses.shape[1:])
-        self._orders = np.array(orders)[places]
-        self._densities = self._grower.densities(
-            targets,
-            [self._problem(target, self._orders[target]) for target in targets],
-            [by_order[self._orders[target]][target][picks[target]] for target in targets],
-            [candidates[0] for candidates in by_order[orders[0]]],
-        )
-        self.order, self.gain = int(self._orders.max()), np.array([each.gain for each in self._densities])
+        self.n_held_out, ceiling = len(self._grower.rows), window.lags[-1]
+        by_order = self._descend() if choose_order else {ceiling: self._terms(ceiling)}
+        chosen, self._orders = self._choose(by_order)
         if choose_order:
-            self.order_losses = dict(
-                zip(orders, losses.mean(axis=0).min(axis=1) / self.n_held_out, strict=True)
-            )
+            self._orders = np.maximum(self._orders, self._overlooked_lags(chosen))
+        self._densities = self._grower.densities(self._problems(self._orders), chosen)
+        constant_loss = _losses(by_order[ceiling])[:, 0] / self.n_held_out
+        self.order, self.gain = (
+            int(self._orders.max()),
+            constant_loss - [each.loss for each in self._densities],
+        )
 
     def derivatives(self, rows: slice) -> Iterator[tuple[Tensor, Derivatives]]:
         table, lags, _ = self.window
@@ -52,6 +47,7 @@ class FittedGrown(Fitted):
     def diagnostics(self) -> dict[str, np.ndarray]:
         return {
             "order": self._orders,
+            "variance": np.array([each.variance for each in self._densities]),
             "penalty": np.array([each.strictness for each in self._densities]),
             "products": np.array([each.mean.left.numel() > 0 for each in self._densities]),
             "units": np.array([each.mean.n_units for each in self._densities]),
@@ -68,13 +64,35 @@ class FittedGrown(Fitted):
                 return found
             least, order = min(least, loss), (order + 1) // 2
 
-    def _terms(self, order: int) -> list[list[Candidate]]:
-        return self._grower.terms([self._problem(target, order) for target in range(self.window.n_targets)])
+    def _choose(self, by_order: dict[int, list[list[Candidate]]]) -> tuple[list[Candidate], np.ndarray]:
+        """Each target's terms and their order."""
+        orders = sorted(by_order)
+        losses = np.stack([_losses(by_order[order]) for order in orders], axis=1)
+        losses += np.arange(len(orders))[:, None]  # of two orders that do alike, the shorter
+        self.order_losses = dict(zip(orders, losses.mean(axis=0).min(axis=1) / self.n_held_out, strict=True))
+        places, picks = np.unravel_index(_agree(losses.reshape(len(losses), -1)), losses.shape[1:])
+        chosen = np.array(orders)[places]
+        return [by_order[order][target][picks[target]] for target, order in enumerate(chosen)], chosen
 
-    def _problem(self, target: int, order: int) -> Problem:
-        columns = lagged(range(self.window.n_channels), [lag for lag in self.window.lags if lag <= order])
-        inputs = self.window.table.inputs(target, [column for column in columns if column != (target, 0)])
-        return self._grower.problem(target, inputs)
+    def _overlooked_lags(self, chosen: list[Candidate]) -> list[int]:
+        """Each target's longest lag that only sigmoid units or a learned variance could use, or else 0."""
+        ceiling = self.window.lags[-1]
+        plain = self._grower.overlooked(self._problems([ceiling] * len(chosen)), chosen)
+        overlooked = (compress(self._columns(target, ceiling), each) for target, each in enumerate(plain))
+        return [max((lag for _, lag in columns), default=0) for columns in overlooked]
+
+    def _terms(self, order: int) -> list[list[Candidate]]:
+        return self._grower.terms(self._problems([order] * self.window.n_targets))
+
+    def _problems(self, orders: Iterable[int]) -> list[Problem]:
+        return [
+            self._grower.problem(target, self._columns(target, order)) for target, order in enumerate(orders)
+        ]
+
+    def _columns(self, target: int, order: int) -> list[Column]:
+        return [
+            column for column in self.window.table.columns if column[1] <= order and column != (target, 0)
+        ]
 
 
 def _losses(candidates: list[list[Candidate]]) -> np.ndarray:

@@ -20,6 +20,9 @@ _UNIT_SCHEDULE = ((1.0, 12), (3.0, 6))  # strictness, steps
 _UNSCREENED = 32
 _SHORTLIST = 24
 _PRODUCT_ROUNDS = 2
+_BEYOND_DOUBT = (
+    13  # chance passes its own mark in one problem of four, and this much more in one of a thousand
+)
 
 
 class Candidate(NamedTuple):
@@ -71,8 +74,11 @@ class Growth(NamedTuple):
 
         `starts` (fold, unit, 1 + inputs) holds the standard normal draws from which the units begin.
         """
-        output = network.output(network.inputs(self.task.table))
-        bends, hinted = self._curves(output)
+        if not (starts.shape[1] and self.allowed.shape[-1]):
+            return [[] for _ in self.allowed]
+        # A spread that no product explains may come from a richer interaction.
+        bends, strongest = self._leftovers(network, spreads=eager or not network.left.numel())
+        hinted = strongest > self.chance + _BEYOND_DOUBT
         problems = (hinted | (eager and network.left.numel() > 0)).nonzero()[:, 0]
         if not len(problems):
             return [[] for _ in hinted]
@@ -81,10 +87,12 @@ class Growth(NamedTuple):
         tried = dict(zip(problems.tolist(), fitted, strict=True))
         return [tried.get(i, []) for i in range(len(hinted))]
 
+    def overlooked(self, network: Network) -> list[list[bool]]:
+        """Whether each allowed column plainly shapes the mean or the size of what the network leaves."""
+        return (self._leftovers(network, spreads=True)[0].mean(1) > self.chance + _BEYOND_DOUBT).tolist()
+
     def uneven(self) -> list[bool]:
         """Whether the size of each response, which is a residual, seems to depend on some input."""
-        if not self.allowed.shape[-1]:
-            return [False] * len(self.allowed)
         spreads = self.screen.spreads(self.allowed, self.task.response * self.task.training)
         return (spreads.mean(1).amax(-1) > self.chance).tolist()
 
@@ -106,21 +114,29 @@ class Growth(NamedTuple):
         return _with_new_terms(replace(constant, linear=torch.cat([constant.linear, columns], -1)), columns)
 
     def _curves(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        """How far each column bends the score, and the problems in which some bend is beyond chance."""
+        """How far each column bends the score, and each problem's strongest bend."""
         score = self.task.score(output)
         bends = self.screen.bends(self.allowed, score)
         strongest = torch.maximum(bends.mean(1).amax(-1), self.screen.own_bend(output, score).mean(-1))
-        return bends, strongest > self.chance
+        return bends, strongest
+
+    def _leftovers(self, network: Network, *, spreads: bool) -> tuple[Tensor, Tensor]:
+        """`_curves` of a fitted network, if asked with what each column does to the score's size."""
+        output = network.output(network.inputs(self.task.table))
+        bends, strongest = self._curves(output)
+        if spreads:
+            bends = torch.maximum(bends, self.screen.spreads(self.allowed, self.task.score(output)))
+        return bends, torch.maximum(strongest, bends.mean(1).amax(-1))
 
     def _shortlist(self, network: Network, output: Tensor) -> tuple[Tensor, Tensor]:
         """The problems that hint at nonlinearity, and the columns among which to look for products."""
-        (bends, curved), score = self._curves(output), self.task.score(output)
+        (bends, strongest), score = self._curves(output), self.task.score(output)
         shortlist = self.allowed.unsqueeze(1).expand_as(bends)
         if shortlist.shape[-1] > _SHORTLIST:
             merit = torch.stack([bends, self._worth(network), self.screen.spreads(self.allowed, score)])
             shortlist = self._best_columns(merit.amax(0), _SHORTLIST)
         best = self.screen.products(shortlist, score).amax((-2, -1)).mean(-1)
-        return curved | (best > 4 * math.log(shortlist.shape[-1]) + 1), shortlist
+        return (strongest > self.chance) | (best > 4 * math.log(shortlist.shape[-1]) + 1), shortlist
 
     def _products(self, network: Network, output: Tensor, shortlist: Tensor) -> list[list[Candidate]]:
         """Each round adds the products that best match what is still unexplained."""

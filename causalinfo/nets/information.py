@@ -10,7 +10,8 @@ import torch
 from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.core.run import Run
-from causalinfo.nets.density import Density, Grower, best_of
+from causalinfo.nets.density import Density
+from causalinfo.nets.grower import Grower, best_of
 from causalinfo.nets.likelihoods import NORMAL, TINY_VARIANCE
 from causalinfo.nets.models import Grown, LikelihoodName
 from causalinfo.nets.readouts import in_nats, input_precision
@@ -43,21 +44,13 @@ class Predictions:
         self, design: Design, wanted: Iterable[Prediction], model: Grown, likelihood: LikelihoodName, run: Run
     ) -> None:
         wanted = list(dict.fromkeys(wanted))
-        targets = [each.target[0] for each in wanted]
+        targets = {each.target[0] for each in wanted}
         columns = tuple(sorted({column for each in wanted for column in each.inputs}))
-        likelihoods = {
-            channel: likelihood_for(design.series, channel, likelihood) for channel in set(targets)
-        }
+        likelihoods = {channel: likelihood_for(design.series, channel, likelihood) for channel in targets}
         self._table = Table(design, columns, likelihoods, run)
         self._grower = Grower(self._table, model)
-        problems = [
-            self._grower.problem(each.target[0], self._table.inputs(each.target[0], each.inputs))
-            for each in wanted
-        ]
-        terms = self._grower.terms(problems)
-        densities = self._grower.densities(
-            targets, problems, [best_of(each) for each in terms], [each[0] for each in terms]
-        )
+        problems = [self._grower.problem(each.target[0], each.inputs) for each in wanted]
+        densities = self._grower.densities(problems, [best_of(each) for each in self._grower.terms(problems)])
         self._densities: dict[Prediction, Density] = dict(zip(wanted, densities, strict=True))
 
     @single_threaded()

@@ -1,0 +1,119 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.stats import entropy
+
+import causalinfo as ci
+from causalinfo.simulate.signals import autoregress, delay
+
+NEURAL = {"estimator": "neural", "test": None}
+COUPLED = ci.simulate.VARProcess(
+    [[0.5, 0.4, 0.0], [0.0, 0.3, 0.2], [0.3, 0.0, 0.4]], [[1.0, 0.4, 0.2], [0.4, 1.0, 0.6], [0.2, 0.6, 1.0]]
+)
+
+
+@pytest.mark.parametrize("measure", ["transfer_entropy", "instantaneous_exchange", "directed_information"])
+@pytest.mark.parametrize(("target", "given"), [(1, [2]), ([1, 2], [])])
+def test_exact_values_of_a_var(measure, target, given):
+    result = getattr(ci, measure)(COUPLED.sample(10_000, rng=0), 0, target, given=given, lags=2, **NEURAL)
+    exact = getattr(COUPLED, measure)(0, target, given=given, lags=2)
+    assert result.value == pytest.approx(exact, abs=0.02)
+    assert result.diagnostics["iggc_nats"] == pytest.approx(exact, abs=0.02)
+
+
+def test_mutual_information_with_nothing_given():
+    x, e = np.random.default_rng(0).standard_normal((2, 4000))
+    result = ci.mutual_information({"x": x, "y": x + e}, "x", "y", estimator="neural")
+    assert result.value == pytest.approx(np.log(2) / 2, abs=0.03)
+    assert result.diagnostics["iggc"] == pytest.approx(1, rel=0.1)
+    assert result.pvalue < 1e-20
+
+
+@pytest.mark.parametrize("name", ["squared_link", "variance_link"])
+def test_links_that_a_linear_model_misses(name):
+    data = ci.simulate.LINKS[name].sample(2000, rng=0)
+    forward, backward = (
+        ci.transfer_entropy(data, *pair, lags=1, estimator="neural") for pair in ((0, 1), (1, 0))
+    )
+    assert forward.value > 0.05 > 5 * abs(backward.value)
+    assert forward.pvalue < 1e-6 < 0.01 < backward.pvalue
+
+
+def test_a_fast_wave_needs_the_sigmoid_units():
+    x, e = np.random.default_rng(0).standard_normal((2, 1500))
+    data = {"x": x, "y": autoregress(np.sin(4 * delay(x)) + e, 0.5)}
+    with_units, without = (
+        ci.transfer_entropy(data, "x", "y", lags=1, estimator=ci.Neural(units=n), test=None) for n in (8, 0)
+    )
+    assert with_units.value == pytest.approx(np.log(1.5) / 2, abs=0.05)
+    assert without.value < 0.02
+
+
+@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), ("rest", "move")])
+def test_a_noisy_exclusive_or_lies_within_its_interval(labels):
+    rng = np.random.default_rng(0)
+    x, flips = rng.integers(2, size=3000), rng.random(3000) < 0.2
+    y = np.cumsum(np.roll(x, 1) ^ flips) % 2
+    result = ci.transfer_entropy(
+        {"x": np.array(labels)[x], "y": np.array(labels)[y]}, "x", "y", lags=1, **NEURAL
+    )
+    low, high = result.confidence_interval()
+    assert low < np.log(2) - entropy([0.2, 0.8]) < high < low + 0.08
+
+
+def test_neurons_that_share_only_a_stimulus_exchange_nothing():
+    time = np.arange(100) - np.array([40, 41])[:, None]
+    rates = 0.02 + 0.5 * np.exp(-((time.T / 6) ** 2))
+    spikes = np.random.default_rng(0).random((100, 100, 2)) < rates
+    removed, kept = (
+        ci.transfer_entropy(spikes, 0, 1, lags=1, evoked=evoked, **NEURAL).value
+        for evoked in ("remove", "keep")
+    )
+    assert abs(removed) < 0.002 < 0.01 < kept
+
+
+def test_local_values_average_to_the_estimate():
+    result = ci.transfer_entropy(COUPLED.sample(500, rng=0), 0, [1, 2], lags=1, **NEURAL)
+    assert float(np.mean(result.local_values())) == pytest.approx(result.value, abs=1e-9)
+
+
+def test_entropy_rate_is_in_the_datas_units():
+    signal = autoregress(7 * np.random.default_rng(0).standard_normal(4000), 0.6)
+    result = ci.entropy_rate({"x": signal}, "x", lags=1, estimator="neural")
+    assert result.value == pytest.approx(np.log(2 * np.pi * np.e * 49) / 2, abs=0.03)
+
+
+def test_an_exact_copy_is_infinite_and_said_so():
+    x = np.random.default_rng(0).standard_normal(501)
+    result = ci.transfer_entropy({"x": x[1:], "y": x[:-1]}, "x", "y", lags=1, **NEURAL)
+    assert result.value == np.inf
+    assert "exactly" in str(result)
+
+
+def test_a_link_has_one_value_alone_and_in_a_network():
+    data = ci.simulate.example(600)
+    net = ci.network(data, lags=1, search=False, **NEURAL)
+    alone = ci.transfer_entropy(data, "x", "squared", given="rest", lags=1, **NEURAL)
+    assert alone.value == pytest.approx(net.value.sel(source="x", target="squared").item(), abs=2e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e3])
+def test_a_network_holds_only_the_true_link_at_any_scale(scale):
+    data = np.column_stack(
+        [ci.simulate.PAIR.sample(2000, rng=0), np.random.default_rng(1).standard_normal((2000, 4))]
+    )
+    net = ci.network(scale * data, estimator="neural", coupling=False)
+    assert np.argwhere(net.significant.values).tolist() == [[0, 1]]
+
+
+def test_many_symbols_are_sent_to_the_discrete_estimator():
+    data = {name: np.random.default_rng(seed).choice(list("abc"), 300) for seed, name in enumerate("xy")}
+    with pytest.raises(ci.DataError, match=r"3 symbols.*discrete"):
+        ci.transfer_entropy(data, "x", "y", lags=1, **NEURAL)
+
+
+def test_settings_load_no_torch():
+    script = "import sys, causalinfo as ci; ci.Neural(); ci.models.JRNGC(); ci.iggc; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
