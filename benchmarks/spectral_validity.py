@@ -99,9 +99,8 @@ def size(options: argparse.Namespace) -> str:
     systems = [*LINEAR_NULLS.values(), *(NULLS[name] for name in ("reverse", "chain", "tight_driver"))]
     study = partial(system_rejections, "spectral", smallest, runs=options.runs, fresh=options.fresh)
     cases: dict[str, Callable[[int], float]] = {"all 20 links of 5 unlinked channels": _unlinked_network}
-    cases |= {
-        f"stop band, {noise} noise": partial(_stop_band, noise) for noise in ("white", "GARCH", "coloured")
-    }
+    troubles = "white noise", "GARCH noise", "a coloured source", "trends", "a shared hum"
+    cases |= {f"a real link's stop band, with {each}": partial(_stop_band, each) for each in troubles}
     if folder := reference_data():
         eeg = np.load(folder / "eeglab_epochs" / "eeg.npz")["x"]
         cases["EEG, mismatched trials, before the stimulus"] = partial(_mismatched, eeg[:, :128])
@@ -115,15 +114,20 @@ def _unlinked_network(seed: int) -> float:
     return spectra(data, lags=5).adjusted_pvalue.min()
 
 
-def _stop_band(noise: str, seed: int) -> float:
-    """A real link through a low-pass filter, tested at the frequencies that the filter stops."""
+def _stop_band(trouble: str, seed: int) -> float:
+    """A real link through a high-pass filter, tested at the frequencies that the filter stops."""
     x, e = np.random.default_rng(seed).normal(size=(2, 2000))
-    if noise == "GARCH":
+    if trouble == "GARCH noise":
         volatility = garch(x, 0.15, 0.8) / x
         x, e = x * volatility, e * volatility
-    x = autoregress(x, 0.9, -0.6) if noise == "coloured" else x
-    y = signal.lfilter(np.r_[0, signal.firwin(11, 0.2, window="blackman")], 1, x) + e
-    return spectra(np.c_[x, y], lags=11, fmin=0.35).pvalue[0, 1].min()
+    if trouble == "a coloured source":
+        x = autoregress(x, 0.9, -0.6)
+    taps = signal.firwin(11, 0.8, window="blackman", pass_zero=False)
+    data, time = np.c_[x, signal.lfilter(np.r_[0, taps], 1, x) + e], np.arange(2000)[:, None]
+    data += {"trends": time * [0.005, 0.0075], "a shared hum": 2 * np.sin(0.5 * time + [0, 1])}.get(
+        trouble, 0
+    )
+    return spectra(data, lags=11, fmax=0.15).pvalue[0, 1].min()
 
 
 def _mismatched(eeg: np.ndarray, seed: int) -> float:

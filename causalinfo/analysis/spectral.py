@@ -25,7 +25,7 @@ from causalinfo.inference.corrections import adjust, checked_correction
 from causalinfo.results.graph import Network
 from causalinfo.results.spectrum import Spectrum, frequencies_within
 from causalinfo.var.jackknife import Spread, interval_of_square
-from causalinfo.var.localization import frequency_pvalues
+from causalinfo.var.localization import frequency_pvalues, without_drift_and_lines
 from causalinfo.var.multitaper import Multitaper, MultitaperRoute, Tapering
 from causalinfo.var.routes import Panel, Route, VarRoute, frequency_grid, make_panels
 
@@ -107,8 +107,9 @@ def spectral_granger(
     if links:
         exact = np.isinf(links.value.to_numpy())
         arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
-    record = study.record(links) | {"alpha": alpha, "correction": correction}
-    return Spectrum(**study.labelled(arrays), **record, confidence_level=confidence_level).crop(fmin, fmax)
+    record = study.record(links)
+    record.update(alpha=alpha, correction=correction, confidence_level=confidence_level)
+    return Spectrum(**study.labelled(arrays), **record).crop(fmin, fmax)
 
 
 def _checked_method(method: Method, n_freqs: int | None) -> Multitaper | None:
@@ -179,9 +180,9 @@ class _Study:
 
     def pvalues(self, links: Network) -> np.ndarray:
         """A frequency counts only where its link passes too, so spectra keep all that test's robustness."""
-        route = self.route
-        if not isinstance(route, VarRoute):
-            route = VarRoute.of(self.setting.design, self.setting.order.order, route.frequencies, self.panels)
+        route, design = self.route, without_drift_and_lines(self.setting.design)
+        if not (isinstance(route, VarRoute) and route.design is design):
+            route = VarRoute.of(design, design.depth, route.frequencies, self.panels)
         by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, self.workers.run)
         return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None])
 

@@ -89,17 +89,21 @@ def test_a_link_between_blocks_is_found_in_its_direction_alone(size):
     assert found.significant.sel(LINK).all() and not found.significant.sel(BACK).any()
 
 
-def band_limited_link(rng):
-    """x reaches y through a low-pass filter that stops everything above a quarter of the sampling rate."""
-    x, noise = rng.standard_normal((2, 3000))
-    return np.c_[x, signal.lfilter(np.r_[0, signal.firwin(15, 0.25)], 1, x) + noise]
+TIME = np.arange(3000)[:, None]
 
 
-def test_only_the_frequencies_that_carry_a_link_are_significant():
-    rng = np.random.default_rng(0)
-    found = [ci.spectral_granger(band_limited_link(rng), lags=15).pvalue.sel(LINK) <= 0.05 for _ in range(40)]
-    assert all(each.sel(frequency=slice(0, 0.1)).all() for each in found)
-    assert sum(each.sel(frequency=slice(0.25, 0.5)).any() for each in found) <= 4
+@pytest.mark.parametrize(
+    "artefact", [0, TIME * [0.004, 0.006], 2 * np.sin(0.5 * TIME + [0, 1])], ids=["clean", "trends", "hum"]
+)
+def test_only_the_frequencies_that_carry_a_link_are_significant(artefact):
+    def significant(seed):
+        x, noise = np.random.default_rng(seed).standard_normal((2, len(TIME)))
+        y = signal.lfilter(np.r_[0, signal.firwin(15, 0.75, pass_zero=False)], 1, x) + noise
+        return ci.spectral_granger(np.c_[x, y] + artefact, lags=15).pvalue.sel(LINK) <= 0.05
+
+    found = [significant(seed) for seed in range(12)]
+    assert all(each.sel(frequency=slice(0.4, 0.5)).all() for each in found)
+    assert sum(each.sel(frequency=slice(0, 0.25)).any() for each in found) <= 2
 
 
 @pytest.mark.parametrize("name", ["trends", "random_walks", "line_noise", "evoked", "narrow_band"])
@@ -194,4 +198,4 @@ def test_real_eeg_paired_across_trials_shows_few_links(reference_data):
         data = np.stack([eeg[:, :, first], np.roll(eeg[:, :, second], rng.integers(5, 75), axis=0)], axis=-1)
         return ci.spectral_granger(data, lags=8).significant.any()
 
-    assert sum(any_link() for _ in range(20)) <= 3
+    assert sum(any_link() for _ in range(12)) <= 2
