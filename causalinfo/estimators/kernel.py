@@ -13,7 +13,7 @@ from causalinfo.core.memory import require_memory
 from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.core.run import Run
-from causalinfo.smooth.independence import EXPLAINED
+from causalinfo.smooth.features import EXPLAINED
 from causalinfo.smooth.kernels import GaussianKernel, PolynomialKernel, Similarity, kernel_residuals
 from causalinfo.smooth.queries import feature_test, numeric_columns
 from causalinfo.smooth.ridge import time_folds
@@ -89,11 +89,10 @@ class Kernel(Estimator):
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         series = design.series
         for channel in sorted({channel for query in queries for channel, _ in query.target}):
-            if (kind := series.kinds[channel]) == "symbol" or (kind == "count" and self.regressor is None):
+            if len(series.labels[channel]) > 2:
                 return (
-                    f"The kernel estimator predicts continuous signals, and {series.names[channel]!r} holds "
-                    f"{kind}s. Use estimator={'discrete' if kind == 'symbol' else 'glm'!r}, or declare the "
-                    "channel continuous."
+                    f"The kernel estimator predicts numbers, and {series.names[channel]!r} holds symbols. "
+                    "Use the discrete estimator."
                 )
         needed = 2 * max((len(query.scope) for query in queries), default=0) + _SPARE_ROWS + design.n_means
         if design.n_rows < needed:
@@ -158,7 +157,7 @@ class PreparedKernel(Prepared):
         """That of Gaussian errors with the held-out variance, which bounds the true entropy from above."""
         models = (Model(column, given + target[:i]) for i, column in enumerate(target))
         variances = [np.mean(np.square(np.subtract(*self._held_out(model)))) for model in models]
-        scales = [1 if self._is_count(column) else self.design.scale[column[0]] for column in target]
+        scales = [1 if self._is_raw(column) else self.design.scale[column[0]] for column in target]
         return float(np.sum(np.log(2 * np.pi * np.e * np.array(variances)) / 2 + np.log(scales)))
 
     def _surprise(self, model: Model) -> np.ndarray:
@@ -185,9 +184,7 @@ class PreparedKernel(Prepared):
 
     def _held_out(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
         """The target, and its prediction from models that never saw that stretch of time."""
-        truth = (self.design.raw if self._is_count(model.target) else self.design.columns)([model.target])[
-            :, 0
-        ]
+        truth = (self.design.raw if self._is_raw(model.target) else self.design.columns)([model.target])[:, 0]
         predictors, settings = numeric_columns(self.design, model.predictors), self.estimator
         if settings.regressor is None:
             return truth, truth - kernel_residuals(
@@ -196,8 +193,9 @@ class PreparedKernel(Prepared):
         seed = int(self.run.generator("regressor").integers(2**31))
         return truth, _cross_predict(settings.regressor, predictors, truth, seed)
 
-    def _is_count(self, column: Column) -> bool:
-        return self.design.series.kinds[column[0]] == "count"
+    def _is_raw(self, column: Column) -> bool:
+        """A user's regressor and loss get counts as they are, which a Poisson model needs."""
+        return self.estimator.regressor is not None and self.design.series.kinds[column[0]] == "count"
 
 
 def _model_pairs(query: Query) -> list[tuple[Model, Model]]:

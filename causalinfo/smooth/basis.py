@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from causalinfo.smooth.curves import cosines, half_wave, highest_order, normalise, standardise
+from causalinfo.smooth.spans import row_blocks
 from causalinfo.smooth.structure import SEARCH_ROWS, Structure
 
 MAX_TERMS = 240
 MAX_CELLS = 30_000_000  # terms times rows: bounds the memory on very long recordings
-MAX_SURFACE_ORDER = 6
+MAX_SURFACE_ORDER = 8
+TERMS_PER_PATTERN = 48
 SURFACE_PRIORITY = 0.4  # of a pair's product, against 1 for a column's square
 
 
@@ -35,12 +37,19 @@ def term_budget(linear: np.ndarray) -> int:
     return int(max(0, min(affordable, max(MAX_CELLS / n_rows, 24))))
 
 
-def nonlinear_terms(responses: np.ndarray, given: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
-    """About `budget` promising terms as (term, row), each of unit length, and their priorities."""
+def nonlinear_terms(
+    responses: np.ndarray, given: np.ndarray, budget: int, *, sparing: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `budget` promising terms as (term, row), each of unit length, and their priorities.
+
+    With `sparing`, the budget is spent only as far as the responses show patterns to spend it on.
+    """
     if not (len(given) and budget):
         return np.empty((0, given.shape[1])), np.empty(0)
     columns = standardise(given)
     structure = Structure(responses, columns)
+    if sparing:
+        budget = min(budget, int(TERMS_PER_PATTERN * (structure.n_patterns + 0.4)))
     columns = structure.with_sums(columns)
     top_order = _top_orders(columns)
     curves = _curves(structure.curve_weights, top_order)
@@ -87,7 +96,9 @@ def _multiply_in(values: np.ndarray, terms: Terms, columns: np.ndarray) -> None:
             if order >= 0:
                 factors.setdefault(column, []).append((term, order))
     for column, uses in factors.items():
-        curves = cosines(half_wave(columns[column]), max(order for _, order in uses))
-        curves[0] = columns[column]
-        for term, order in uses:
-            values[term] *= curves[order]
+        wave = half_wave(columns[column])
+        for rows in row_blocks(len(wave)):
+            curves = cosines(wave[rows], max(order for _, order in uses))
+            curves[0] = columns[column, rows]
+            for term, order in uses:
+                values[term, rows] *= curves[order]

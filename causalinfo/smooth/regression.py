@@ -16,7 +16,9 @@ def loo_residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     """
     responses, conditions = by_column(values), by_column(given)
     linear = linear_span(conditions)
-    terms, priority = nonlinear_terms(responses, conditions, min(term_budget(linear), MAX_TERMS))
+    terms, priority = nonlinear_terms(
+        responses, conditions, min(term_budget(linear), MAX_TERMS), sparing=True
+    )
     terms *= priority[:, None] ** 1.5
     ridge = Ridge(linear, remove_in_place(terms, linear))
     return ridge.loo_residuals(responses).T.reshape(np.shape(values))

@@ -17,6 +17,7 @@ from causalinfo.smooth.spans import extend_span, linear_span, remove
 SEARCH_ROWS = 5000
 MAX_STAGES = 10
 MAX_SUMS = 3
+MAX_PAIR_SUMS = 2
 MAX_STEPS = 3
 MAX_TRIPLE_COLUMNS = 16
 STAGE_LEVEL = np.log(1e-3)
@@ -41,9 +42,7 @@ class Structure:
         self._sums = self._linear_predictors()
         self._steps: list[tuple[int, float]] = []
         self._triples: list[tuple[int, ...]] = []
-        self._columns = self.with_sums(self._given)
-        self._waves = half_wave(self._columns)
-        self._probes = normalise(cosines(self._waves, _SCORED_ORDERS + 1)[2:])
+        self._refresh()
         self._found_curves, self._found_pairs = np.zeros(len(self._waves)), np.zeros((len(columns),) * 2)
         self._search()
 
@@ -56,6 +55,16 @@ class Structure:
         terms += [columns[list(triple)].prod(axis=0) for triple in self._triples]
         return normalise(np.array(terms, float).reshape(-1, columns.shape[1]))
 
+    @property
+    def n_patterns(self) -> int:
+        found = np.count_nonzero(self._found_curves) + np.count_nonzero(self._found_pairs) // 2
+        return int(found) + len(self._triples)
+
+    def _refresh(self) -> None:
+        self._columns = self.with_sums(self._given)
+        self._waves = half_wave(self._columns)
+        self._probes = normalise(cosines(self._waves, _SCORED_ORDERS + 1)[2:])
+
     def _linear_predictors(self) -> np.ndarray:
         """A curve of a response's linear prediction covers a saturating sum of many columns."""
         if not self._derive or len(self._given) == 1:
@@ -65,12 +74,12 @@ class Structure:
         return np.linalg.solve(gram, self._given @ self._responses[:MAX_SUMS].T).T
 
     def _search(self) -> None:
-        for _ in range(MAX_STAGES):
+        for stage in range(MAX_STAGES + 1):
             guides = self._guides()
             curves, pairs = self._curve_evidence(guides), self._pair_evidence(guides)
             patterns = [self._best_curve(curves), self._best_pair(pairs), *self._best_triple(guides)]
             log_pvalue, take = min(patterns, key=lambda pattern: pattern[0])
-            if log_pvalue > STAGE_LEVEL or len(self._basis) > guides.shape[1] / 3:
+            if log_pvalue > STAGE_LEVEL or stage == MAX_STAGES or len(self._basis) > guides.shape[1] / 3:
                 break
             take()
         self.curve_weights = np.sqrt(np.maximum(np.maximum(curves.max(axis=1), self._found_curves), 1))
@@ -128,8 +137,7 @@ class Structure:
         if (index := column - len(self._given)) >= 0:
             response = self._responses[evidence.argmax()]
             self._sums[index] = _refined(self._sums[index], self._given, response, self._basis)
-            self._columns = self.with_sums(self._given)
-            self._waves = half_wave(self._columns)
+            self._refresh()
         terms = cosines(self._waves[column], highest_order(self._given.shape[1]))
         terms[0] = np.square(self._columns[column])
         self._fit(terms)
@@ -138,10 +146,24 @@ class Structure:
 
     def _take_pair(self, left: int, right: int, evidence: float) -> None:
         self._found_pairs[left, right] = self._found_pairs[right, left] = evidence
+        if self._derive and np.count_nonzero(self._found_pairs) <= 2 * MAX_PAIR_SUMS:
+            self._take_diagonal(left, right)
         factors = cosines(self._waves[[left, right]], 3)
         terms = (factors[:, None, 0] * factors[None, :, 1]).reshape(-1, factors.shape[2])
         terms[0] = self._columns[left] * self._columns[right]
         self._fit(terms)
+
+    def _take_diagonal(self, left: int, right: int) -> None:
+        """A surface with a crease, such as |a − b|, needs many products but only one curve of a sum."""
+        sums = np.zeros((2, len(self._given)))
+        sums[:, left], sums[:, right] = 1, (1, -1)
+        probes = normalise(cosines(half_wave(standardise(sums @ self._given)), _SCORED_ORDERS + 1)[2:])
+        evidence = np.square(probes @ self._guides().T).mean(axis=0)
+        best = int(evidence.max(axis=1).argmax())
+        if evidence[best].max() > 2 * evidence[1 - best].max():  # a plain product bends along both alike
+            self._sums = np.vstack([self._sums, sums[best]])
+            self._found_curves = np.append(self._found_curves, 0)
+            self._take_curve(len(self._found_curves) - 1, evidence[best])
 
     def _take_triple(self, triple: tuple[int, ...]) -> None:
         self._triples.append(triple)

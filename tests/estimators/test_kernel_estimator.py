@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, PoissonRegressor
+from sklearn.metrics import mean_absolute_error, mean_poisson_deviance, r2_score, root_mean_squared_error
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import ExtraTreeRegressor
+
+import causalinfo as ci
+from causalinfo.core.design import Design
+from causalinfo.core.run import Run
+from causalinfo.simulate import PAIR, SYSTEMS, VARProcess
+
+
+def entropy_flow(data, estimator="kernel", **options):
+    return ci.transfer_entropy(data, 0, 1, **{"lags": 1, "estimator": estimator} | options)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "polynomial"])
+def test_the_value_is_half_the_log_ratio_of_the_true_variances(kernel):
+    squared = entropy_flow(SYSTEMS["squared_link"].sample(4000, rng=0), ci.Kernel(kernel))
+    assert squared.value == pytest.approx(np.log(1 + 2 * 0.3**2) / 2, abs=0.02)
+    assert squared.pvalue < 1e-20
+    assert entropy_flow(PAIR.sample(4000, rng=0), ci.Kernel(kernel)).value == pytest.approx(0.3466, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["chain", "squared_driver"])
+def test_a_nonlinear_common_cause_leaves_no_value(name):
+    system = SYSTEMS[name]
+    assert abs(entropy_flow(system.sample(2000, rng=1), given=[2], lags=system.lags).value) < 0.015
+
+
+def test_a_quadratic_kernel_cannot_see_what_the_gaussian_one_does():
+    x, noise = np.random.default_rng(2).normal(size=(2, 1500))
+    data = np.column_stack([x, np.sin(4 * np.roll(x, 1)) + 0.5 * noise])
+    assert entropy_flow(data).value == pytest.approx(np.log(3) / 2, abs=0.06)
+    assert entropy_flow(data, ci.Kernel("polynomial", degree=2)).value < 0.02
+
+
+def test_a_block_target_with_correlated_noise_follows_the_chain_rule():
+    process = VARProcess([[0.0, 0.5, -0.5], [0, 0.3, 0], [0, 0, 0.3]], [[1, 0, 0], [0, 1, 0.8], [0, 0.8, 1]])
+    found = ci.transfer_entropy(process.sample(3000, rng=3), 0, [1, 2], lags=1, estimator="kernel")
+    assert found.value == pytest.approx(process.transfer_entropy(0, [1, 2], lags=1), abs=0.04)
+
+
+def test_a_regressor_gives_the_risks_of_sklearns_cross_validation():
+    data = PAIR.sample(1001, rng=4)
+    errors = [
+        data[1:, 1] - cross_val_predict(LinearRegression(), data[:-1, c], data[1:, 1]) for c in ([1], [0, 1])
+    ]
+    squared, absolute = (np.log(np.divide(*np.mean(np.abs(errors) ** k, axis=1))) / k for k in (2, 1))
+    for loss, expected in [
+        ("squared", squared),
+        (root_mean_squared_error, squared),
+        ("absolute", absolute),
+        (mean_absolute_error, absolute),
+    ]:
+        found = entropy_flow(data, ci.Kernel(regressor=LinearRegression(), loss=loss))
+        assert found.value == pytest.approx(expected)
+
+
+def test_a_random_regressor_is_seeded_and_left_unfitted():
+    tree = ExtraTreeRegressor(min_samples_leaf=20)
+    estimator, data = ci.Kernel(regressor=make_pipeline(tree)), PAIR.sample(500, rng=5)
+    first, again, other = (entropy_flow(data, estimator, rng=seed).value for seed in (0, 0, 1))
+    assert first == again != other
+    assert tree.random_state is None
+    assert not hasattr(tree, "tree_")
+
+
+def test_a_poisson_regressor_gets_counts_as_they_are():
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=1000)
+    data = np.column_stack([x, rng.poisson(np.exp(0.7 * np.roll(x, 1)))])
+    assert (
+        entropy_flow(data, ci.Kernel(regressor=PoissonRegressor(alpha=0), loss=mean_poisson_deviance)).value
+        > 0.1
+    )
+
+
+def test_local_values_average_to_the_estimate():
+    found = entropy_flow(SYSTEMS["squared_link"].sample(rng=7), "kernel")
+    assert float(found.local_values().mean()) == pytest.approx(found.value)
+
+
+def test_the_entropy_rate_is_that_of_the_noise_in_the_datas_units():
+    prepared = ci.Kernel().prepare(Design.of(ci.TimeSeries(5 * PAIR.sample(3000, rng=8)), 1), Run())
+    entropy = prepared.entropy(((1, 0),), ((0, 1), (1, 1)))
+    assert entropy == pytest.approx(np.log(2 * np.pi * np.e * 25) / 2, abs=0.04)
+
+
+def test_exact_prediction_is_infinite_and_said_so():
+    x = np.random.default_rng(9).normal(size=301)
+    found = entropy_flow(np.column_stack([x[1:], x[:-1]]))
+    assert found.value == np.inf
+    assert any("exactly" in note for note in found.notes)
+
+
+def test_a_source_of_symbols_acts_through_its_labels_and_a_target_of_them_is_refused():
+    rng = np.random.default_rng(10)
+    codes = rng.integers(4, size=800)
+    data = {"s": np.array(list("abcd"))[codes], "y": np.roll(codes % 2, 1) * 2 + rng.normal(size=800)}
+    assert entropy_flow(data).value == pytest.approx(np.log(2) / 2, abs=0.06)
+    with pytest.raises(ci.DataError, match="'s' holds symbols"):
+        ci.transfer_entropy(data, "y", "s", lags=1, estimator="kernel")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"kernel": "rbf"}, "'gaussian' or 'polynomial'"),
+        ({"width": -1}, "positive number"),
+        ({"degree": 2}, "has no degree"),
+        ({"n_centres": 0}, "whole number"),
+        ({"loss": "huber"}, "or a function"),
+        ({"regressor": LinearRegression}, "fit and predict"),
+        ({"regressor": LinearRegression(), "width": 1}, "replaces the kernel"),
+    ],
+)
+def test_bad_settings_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        ci.Kernel(**settings)
+
+
+def test_a_score_in_place_of_a_loss_is_refused():
+    with pytest.raises(ValueError, match="not a score"):
+        entropy_flow(PAIR.sample(200, rng=11), ci.Kernel(loss=r2_score))
