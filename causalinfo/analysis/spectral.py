@@ -14,6 +14,7 @@ from causalinfo.analysis.survey import Survey
 from causalinfo.analysis.workers import Workers
 from causalinfo.core.lags import LagsLike, require_positive_integer
 from causalinfo.core.measures import TRANSFER_ENTROPY
+from causalinfo.core.memory import require_memory
 from causalinfo.core.query import present
 from causalinfo.core.run import Rng, reproducible
 from causalinfo.core.signals import Evoked
@@ -31,6 +32,7 @@ from causalinfo.var.routes import Panel, Route, VarRoute, frequency_grid, make_p
 
 Method = Literal["var", "multitaper"] | Multitaper
 
+_BYTES_A_CELL = 128  # for each link and frequency: the measures, and the complex arrays behind them
 _CORRECTIONS = ("holm", "bonferroni", "fdr", "none")
 _MAYBE_EXACT = 7  # rounding can leave an exact prediction with a value not much above this
 
@@ -90,23 +92,13 @@ def spectral_granger(
     if confidence_level is not None and not 0 < confidence_level < 1:
         raise ValueError(f"confidence_level is {confidence_level}. It must lie between 0 and 1, or be None.")
     series, nodes = open_nodes(_with_rate(as_series(data), sfreq), channels, given)
+    if tapers and test is None and lags == "auto":  # only the check for mixing will use them
+        lags = int(np.clip(series.lengths.max() // 4, 1, 10))
     with Workers(rng, n_jobs, device, progress) as workers:
-        lags = 1 if tapers and test is None and lags == "auto" else lags  # no VAR will be fitted
         setting = Setting.of(series, nodes.roles, [Gaussian()], workers.run, lags=lags, evoked=evoked)
         study = _Study(setting, nodes, workers, conditional, tapers, n_freqs)
         frequencies_within(study.frequencies, fmin, fmax)
-        arrays = study.measures()
-        links = study.links(test) if test is not None or np.nanmax(arrays["value"]) > _MAYBE_EXACT else None
-        if links and test is not None:
-            arrays["pvalue"] = study.pvalues(links)
-            arrays["adjusted_pvalue"] = _across_links(arrays["pvalue"], correction)
-        if confidence_level is not None:
-            arrays["low"], arrays["high"] = study.bands(arrays["value"], confidence_level)
-        if time_reversed:
-            arrays |= study.time_reversal(tested=test is not None)
-    if links:
-        exact = np.isinf(links.value.to_numpy())
-        arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
+        arrays, links = study.findings(test, correction, confidence_level, time_reversed=time_reversed)
     record = study.record(links)
     record.update(alpha=alpha, correction=correction, confidence_level=confidence_level)
     return Spectrum(**study.labelled(arrays), **record).crop(fmin, fmax)
@@ -158,9 +150,18 @@ class _Study:
     def route(self) -> Route:
         design, order = self.setting.design, self.setting.order.order
         if self.tapers:
-            return MultitaperRoute.of(Tapering(design.at_depth(0), self.tapers), self.panels)
+            tapering = Tapering(design.at_depth(0), self.tapers)
+            self._require_memory(tapering.n_fft // 2)
+            return MultitaperRoute.of(tapering, self.panels)
+        self._require_memory(
+            max(self.n_freqs or len(frequency_grid(design.series.sfreq, order)), order**2 // 4)
+        )
         frequencies = frequency_grid(design.series.sfreq, order, self.n_freqs)
         return VarRoute.of(design, order, frequencies, self.panels)
+
+    def _require_memory(self, cells_a_link: int) -> None:
+        n_bytes = _BYTES_A_CELL * cells_a_link * self.setting.design.series.n_channels**2
+        require_memory(n_bytes, "These spectra", "Use fewer channels, frequencies or lags.")
 
     @property
     def frequencies(self) -> np.ndarray:
@@ -168,8 +169,23 @@ class _Study:
         sfreq = self.setting.design.series.sfreq or 1
         return np.round(self.route.frequencies * sfreq, 12 - int(np.log10(sfreq)))
 
-    def measures(self) -> dict[str, np.ndarray]:
-        return self.route.measures(self.panels, self.workers.run)
+    def findings(
+        self, test: TestLike, correction: str, level: float | None, *, time_reversed: bool
+    ) -> tuple[dict[str, np.ndarray], Network | None]:
+        """The result's arrays, and the time-domain network if one was needed."""
+        arrays = self.route.measures(self.panels, self.workers.run)
+        links = self.links(test) if test is not None or np.nanmax(arrays["value"]) > _MAYBE_EXACT else None
+        if links and test is not None:
+            arrays["pvalue"] = self.pvalues(links)
+            arrays["adjusted_pvalue"] = _across_links(arrays["pvalue"], correction)
+        if level is not None:
+            arrays["low"], arrays["high"] = self.bands(arrays["value"], level)
+        if time_reversed:
+            arrays |= self.time_reversal(arrays.get("pvalue"))
+        if links:
+            exact = np.isinf(links.value.to_numpy())
+            arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
+        return arrays, links
 
     def links(self, test: TestLike) -> Network:
         """The same links in the time domain."""
@@ -192,19 +208,19 @@ class _Study:
         spread = Spread.of(np.sqrt(value), (np.sqrt(refit.directed(self.panels, run)) for refit in refits))
         return interval_of_square(np.sqrt(value), spread, level)
 
-    def time_reversal(self, *, tested: bool) -> dict[str, np.ndarray]:
+    def time_reversal(self, forwards: np.ndarray | None) -> dict[str, np.ndarray]:
+        """A score counts only where the frequency passes its own test, whose p-values are `forwards`."""
         run = self.workers.run
 
         def score(route: Route) -> np.ndarray:
             return reversal_score(*(each.directed(self.panels, run) for each in (route, route.reversed())))
 
-        found = {"time_reversed": (scores := score(self.route))}
-        if tested:
-            refits = run.track(self.route.replicates(), self.route.n_groups, "time reversal")
-            found["time_reversed_pvalue"] = Spread.of(scores, map(score, refits)).family_pvalue_above_zero(
-                scores
-            )
-        return found
+        scores = score(self.route)
+        if forwards is None:
+            return {"time_reversed": scores}
+        refits = run.track(self.route.replicates(), self.route.n_groups, "time reversal")
+        pvalues = Spread.of(scores, map(score, refits)).family_pvalue_above_zero(scores)
+        return {"time_reversed": scores, "time_reversed_pvalue": np.maximum(pvalues, forwards)}
 
     def record(self, links: Network | None) -> dict[str, Any]:
         design = self.setting.design
@@ -214,6 +230,7 @@ class _Study:
         if isinstance(self.route, MultitaperRoute):
             tapering = self.route.tapering
             record |= {"estimator": "multitaper", "settings": repr(tapering.settings)}
+            record |= {} if links else {"lags": 0, "source_lags": (), "target_lags": ()}
             record |= {"n_rows": tapering.n_rows, "n_missing": len(design.series.values) - tapering.n_rows}
         given = design.names(present(self.nodes.given))
         return record | {"conditional": self.conditional, "given": given, "sfreq": design.series.sfreq}

@@ -47,7 +47,7 @@ class Spectrum(Finding):
     time_reversed: "xr.DataArray | None" = None
     """`net` less the same with time reversed: about 0 for mixed sensors, positive where the source leads."""
     time_reversed_pvalue: "xr.DataArray | None" = None
-    """One-sided, and corrected for all the frequencies of its own link."""
+    """One-sided, never below `pvalue`, and like it corrected for the frequencies of its own link alone."""
 
     @property
     def frequencies(self) -> np.ndarray:

@@ -11,7 +11,6 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
-from causalinfo.core.memory import require_memory
 from causalinfo.core.query import present
 from causalinfo.data.errors import DataError
 from causalinfo.var.jackknife import split_into_groups
@@ -137,8 +136,6 @@ class MultitaperRoute(Route):
                 f"there are {tapering.n_estimates}. Use a larger time_halfbandwidth, shorter segments, "
                 "conditional=False or method='var'."
             )
-        cells = tapering.n_fft / 2 * (3 * tapering.design.series.n_channels**2 + 10 * width**2)
-        require_memory(16 * cells, "The spectral matrix", "Use shorter segments or fewer channels.")
         spectrum = tapering.products(np.arange(tapering.n_estimates))
         return cls(tapering, spectrum, np.fft.rfftfreq(tapering.n_fft))
 

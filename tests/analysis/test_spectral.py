@@ -169,6 +169,7 @@ def test_an_exact_prediction_is_infinite_and_said_so(lags):
         ({"method": "wavelet"}, "'var', 'multitaper'"),
         ({"method": "multitaper", "n_freqs": 10}, "segment"),
         ({"n_freqs": 1}, "at least 2"),
+        ({"n_freqs": 10**12}, "GB of memory"),
         ({"confidence_level": 95}, "between 0 and 1"),
         ({"correction": "max"}, "holm"),
         ({"lags": 150}, "Too few rows"),
