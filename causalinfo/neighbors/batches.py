@@ -1,6 +1,6 @@
 """The estimates for many surrogates, which differ in one block."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,12 +9,13 @@ from causalinfo.core.run import Run
 from causalinfo.neighbors import counting, lanes
 from causalinfo.neighbors.estimates import Rule, digamma_table, local_information
 from causalinfo.neighbors.simd import LANES, aligned
-from causalinfo.neighbors.tree import FAR, build_tree
+from causalinfo.neighbors.tree import build_tree, in_leaves, leaf_boxes
 
 _ROWS_A_TASK = 512  # fixed, so that sums are added in one order whatever the number of threads
 _TABLE_CELLS = 2**25
 _GPU_CELLS = 2**28
 _CELLS_WORTH_A_GPU = 10**6  # rows times draws; below this, "auto" does not wait for torch to load
+_MOST_NEIGHBOURS_ON_A_GPU = 128  # they are held in registers
 _ROWS_FOR_A_LINE = 3000
 _MOST_ROWS_WITHOUT_GIVEN = 5000  # with nothing given, the lanes visit every row
 _MOST_ROWS = 2**24  # float32 counts no further
@@ -52,29 +53,35 @@ class Batches:
     def estimates(self, pool: np.ndarray, index: np.ndarray) -> np.ndarray:
         """(draw,): the estimate where the moved block's rows are `pool[index[draw]]`; `pool` is (row, dimension)."""
         if (device := self._device(len(index))) != "cpu":
-            from causalinfo.neighbors.gpu import digamma_sums
-
-            sums = digamma_sums(pool, index, self.fixed, self._anchor, self.rule, device)
+            values = self.on_gpu(pool, index, device)
         elif self._fits_float32 and (len(self.given) or self.rows <= _MOST_ROWS_WITHOUT_GIVEN):
             sums = self._lane_sums(
                 np.ascontiguousarray(pool, np.float32), np.ascontiguousarray(index, np.int32)
             )
+            values = self._from_sums(sums)
         else:
             return np.array(self.run.map(lambda rows: self._alone(pool[rows].T), list(index)))
-        values = digamma_table(self.rows)[self.rule.k - 1] + sums / self.rows
         for draw in np.flatnonzero(pool[index[:, 0], 0] == self.moved[0, 0]):
             if np.array_equal(pool[index[draw]].T, self.moved):  # a tie, which float32 must not break
                 values[draw] = self.observed
         return values
+
+    def on_gpu(self, pool: np.ndarray, index: np.ndarray, device: str) -> np.ndarray:
+        from causalinfo.neighbors.gpu import digamma_sums
+
+        return self._from_sums(digamma_sums(pool, index, self.fixed, self._anchor, self.rule, device))
+
+    def _from_sums(self, sums: np.ndarray) -> np.ndarray:
+        return digamma_table(self.rows)[self.rule.k - 1] + sums / self.rows
 
     def _alone(self, moved: np.ndarray) -> float:
         return local_information(np.ascontiguousarray(moved), self.fixed, self.given, self.rule, Run()).mean()
 
     def _device(self, draws: int) -> str:
         too_small = self.run.device == "auto" and self.rows * draws < _CELLS_WORTH_A_GPU
-        if too_small or not self._fits_float32 or (device := self.run.torch_device()) == "cpu":
+        if too_small or not self._fits_float32 or self.rule.k > _MOST_NEIGHBOURS_ON_A_GPU:
             return "cpu"
-        return device if self.run.device != "auto" or find_spec("triton") else "cpu"
+        return device if (device := self.run.torch_device()) != "cpu" and _has_triton() else "cpu"
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -126,21 +133,14 @@ class Batches:
         return psi.take(last - first - 1, mode="clip").sum() - psi.take(with_moved - 1, mode="clip").sum()
 
 
-def in_leaves(block: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """A block in this order as float32 (leaf, dimension, lane), with its padding far away."""
-    leaves = -(-len(order) // LANES)
-    padded = np.full((len(block), leaves * LANES), FAR, np.float32)
-    padded[:, : len(order)] = block[:, order]
-    points = aligned((leaves, len(block), LANES), np.float32)
-    points[:] = padded.reshape(len(block), leaves, LANES).transpose(1, 0, 2)
-    return points
+@cache
+def _has_triton() -> bool:
+    """The kernels carry tuples through loops, which is new in Triton 3.4."""
+    if not find_spec("triton"):
+        return False
+    import triton
 
-
-def leaf_boxes(points: np.ndarray) -> np.ndarray:
-    """(leaf, dimension, 2): the lowest and highest coordinates."""
-    return np.stack(
-        [points.min(axis=2), points.max(axis=2, where=points < np.float32(FAR), initial=-FAR)], axis=2
-    )
+    return tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 4)
 
 
 def _stays_distinct(block: np.ndarray, k: int) -> bool:

@@ -29,6 +29,23 @@ def build_tree(columns: np.ndarray) -> Tree:
     return tree
 
 
+def in_leaves(block: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A block in this order as float32 (leaf, dimension, lane), with its padding far away."""
+    leaves = -(-len(order) // LANES)
+    padded = np.full((len(block), leaves * LANES), FAR, np.float32)
+    padded[:, : len(order)] = block[:, order]
+    points = aligned((leaves, len(block), LANES), np.float32)
+    points[:] = padded.reshape(len(block), leaves, LANES).transpose(1, 0, 2)
+    return points
+
+
+def leaf_boxes(points: np.ndarray) -> np.ndarray:
+    """(leaf, dimension, 2): the lowest and highest coordinates."""
+    return np.stack(
+        [points.min(axis=2), points.max(axis=2, where=points < np.float32(FAR), initial=-FAR)], axis=2
+    )
+
+
 def new_stack() -> np.ndarray:
     """Room for the (node, first leaf, last leaf) that a walk has yet to visit."""
     return np.empty((64, 3), np.intp)
