@@ -10,6 +10,7 @@ from benchmarks.neural_paper import stored
 from causalinfo.analysis.setting import Setting, open_pair
 from causalinfo.core.measures import TRANSFER_ENTROPY
 from causalinfo.core.run import Run
+from causalinfo.simulate.markov import MARKOV_CHAINS
 
 
 def edge_pvalue(data: np.ndarray, system: ci.simulate.System, seed: int) -> float:
@@ -90,7 +91,26 @@ def accuracy(options: argparse.Namespace) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (size, graphs, accuracy)}
+def intervals(options: argparse.Namespace) -> None:
+    """Binary Markov chains of 4,000 rows: the exact transfer entropy, and how often the 95% interval holds it."""
+    rows = []
+    for name, chain in MARKOV_CHAINS.items():
+        exact, common = (
+            chain.transfer_entropy(0, 1),
+            {"lags": chain.order, "estimator": "neural", "test": None},
+        )
+        results = [
+            ci.transfer_entropy(chain.sample(4000, rng=seed), 0, 1, **common) for seed in range(options.seeds)
+        ]
+        held = sum(low <= exact <= high for low, high in (result.confidence_interval() for result in results))
+        mean = np.mean([result.value for result in results])
+        rows.append(
+            {"Chain": name, "Exact": exact, "Mean estimate": mean, "Held": f"{held} of {len(results)}"}
+        )
+    print(table(rows))
+
+
+PARTS = {part.__name__: part for part in (size, graphs, accuracy, intervals)}
 
 
 def main() -> None:

@@ -16,7 +16,9 @@ from causalinfo.nets.screening import Screen
 from causalinfo.nets.sparse import Network
 
 STRICTNESS = (1.0, 2.5, 6.0, 15.0)
-_UNIT_SCHEDULE = ((1.0, 12), (3.0, 6))  # strictness, steps
+_CAUTIOUS_STEPS = ((12, 1.0), (6, 3.0))  # as (steps, strictness)
+_PROJECTED_STEPS = ((6, 1.0), (8, 1.0), (6, 3.0))
+_MOVING = 0.02  # nats a row, gained between two checkpoints
 _UNSCREENED = 32
 _SHORTLIST = 24
 _PRODUCT_ROUNDS = 2
@@ -168,9 +170,22 @@ class Growth(NamedTuple):
         return _by_problem(stages), network, output
 
     def _train_units(self, network: Network) -> list[list[Candidate]]:
-        fit, stages = Fit(network, self.task), []
+        """With cautious steps; where these end far from a minimum, again with steps that converge."""
+        found = self._checkpoints(Fit(network, self.task), _CAUTIOUS_STEPS)
+        if moving := [
+            i for i, (before, last) in enumerate(found) if before.loss - last.loss > _MOVING * self.task.rows
+        ]:
+            problems = self.allowed.new_tensor(moving)
+            again = self.only(problems)
+            fit = Fit(network[problems], again.task, projected=True)
+            for problem, candidates in zip(moving, again._checkpoints(fit, _PROJECTED_STEPS), strict=True):
+                found[problem] += candidates
+        return found
+
+    def _checkpoints(self, fit: Fit, schedule: tuple[tuple[int, float], ...]) -> list[list[Candidate]]:
         fit.train(6, None)  # the units must find some use before their penalties judge them
-        for strictness, steps in _UNIT_SCHEDULE:
+        stages = []
+        for steps, strictness in schedule:
             fit.train(steps, strictness)
             stages.append(self._candidates(fit.pruned(), fit.output, strictness))
         return _by_problem(stages)

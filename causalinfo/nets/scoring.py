@@ -17,6 +17,7 @@ from causalinfo.nets.sparse import Inputs, Network
 FREE, PRUNED = 1e-6, 1e24
 """The range of a precision."""
 _CURVATURE_ROWS = 4096
+_LEAST_FOR_UNITS = 0.1  # keeps sigmoid units from sharpening into steps around single rows
 _INNER_UPDATES = 6
 _UNDETERMINED = 1e-3
 
@@ -54,16 +55,21 @@ class Task:
 
 
 class Fit:
-    """A network under training."""
+    """A network under training.
 
-    def __init__(self, network: Network, task: Task) -> None:
-        self.task = task
+    If `projected`, each step ends by solving for the weights in which the output is linear (variable
+    projection). That converges far sooner, which suits clean data and overfits noisy data.
+    """
+
+    def __init__(self, network: Network, task: Task, *, projected: bool = False) -> None:
+        self.task, self._projected = task, projected
         self.network = network
         self.inputs: Inputs = network.inputs(task.table)
         self.output = network.output(self.inputs)
         self._damping = torch.full_like(network.weights[..., :1], 1e-2 if network.n_units else 1e-13)
         self._determined = torch.zeros_like(network.weights)
         self._curvature: Tensor | None = None
+        self._stride = -(-task.rows // _CURVATURE_ROWS) | 1 if network.n_units else 1
 
     def train(self, steps: int, strictness: float | None) -> None:
         """Take `steps` steps. Without a `strictness` the penalties stay as they are."""
@@ -95,10 +101,9 @@ class Fit:
     def _linearise(self) -> Tensor:
         network, likelihood = self.network, self.task.likelihood
         if self._curvature is None or network.n_units or not likelihood.fixed_information:
-            stride = -(-self.task.rows // _CURVATURE_ROWS) | 1 if network.n_units else 1
-            weight = (likelihood.information(self.output) * self.task.training)[..., ::stride] * stride
-            slopes = network.by_weights(self.inputs.every(stride))
-            self._curvature = (slopes * weight.unsqueeze(-2)) @ slopes.mT
+            self._curvature = self._information(
+                network.by_weights(self.inputs.every(self._stride)), self.output
+            )
         return self._curvature
 
     def _newton(self, curvature: Tensor, gradient: Tensor, dispersion: Tensor) -> tuple[Tensor, Tensor]:
@@ -118,14 +123,18 @@ class Fit:
         precision = strictness * (network.group_sums(self._determined) + 1e-12) / size
         precision = torch.where(precision.isnan(), network.precision, precision).clamp(FREE, PRUNED)
         precision[..., 0] = FREE
+        precision[..., network.n_terms :].clamp_(min=_LEAST_FOR_UNITS)
         self.network = replace(network, precision=precision)
 
     def _accept(self, weights: Tensor, penalty: Tensor) -> None:
         """Move the members whose objective improves, and damp the others more."""
         moved = replace(self.network, weights=weights)
         output = moved.output(self.inputs)
+        if self._projected:
+            moved = self._with_best_outer_weights(moved, output, penalty)
+            output = moved.output(self.inputs)
         before = self._objective(self.output, self.network.weights, penalty)
-        better = self._objective(output, weights, penalty) <= before + 1e-10 * before.abs()
+        better = self._objective(output, moved.weights, penalty) <= before + 1e-10 * before.abs()
         self.network = self.network.where(better, moved)
         self.output = torch.where(better, output, self.output)
         self._damping = torch.where(
@@ -133,9 +142,27 @@ class Fit:
         )
         self._damping.clamp_(min=1e-13)
 
+    def _with_best_outer_weights(self, network: Network, output: Tensor, penalty: Tensor) -> Network:
+        units = network.by_outer_weights(self.inputs)
+        outer, inner = network.weights.tensor_split([units.shape[-2]], dim=-1)
+        penalty, curvature = (
+            penalty[..., : outer.shape[-1]],
+            self._information(units[..., :: self._stride], output),
+        )
+        gradient = units @ self.task.score(output).unsqueeze(-1) - (penalty * outer).unsqueeze(-1)
+        factor, _ = torch.linalg.cholesky_ex(curvature + torch.diag_embed(penalty + 1e-12 * self.task.rows))
+        return replace(
+            network, weights=torch.cat([outer + torch.cholesky_solve(gradient, factor)[..., 0], inner], -1)
+        )
+
+    def _information(self, slopes: Tensor, output: Tensor) -> Tensor:
+        """The Fisher information of some weights, from the output's `slopes` by them in every stride-th row."""
+        weight = (self.task.likelihood.information(output) * self.task.training)[..., :: self._stride]
+        return (slopes * (self._stride * weight).unsqueeze(-2)) @ slopes.mT
+
     @property
     def _least_retreat(self) -> float:
-        return 1e-6 if self.network.n_units else 0.3
+        return 1e-11 if self.network.n_units else 0.3
 
     def _objective(self, output: Tensor, weights: Tensor, penalty: Tensor) -> Tensor:
         loss = (self.task.likelihood.loss(output, self.task.response) * self.task.training).sum(

@@ -35,7 +35,8 @@ class Screen:
         """
         rows = int(self.training.sum(-1).min())
         selection = _Selection(self._centred_gram(), allowed, score @ self.table.T)
-        unexplained, picks = score.square().sum(-1, keepdim=True), []
+        picks: list[Tensor] = []
+        unexplained = score.square().sum(-1, keepdim=True)
         spare = torch.full_like(allowed[:, :1, None], _SPARE_STEPS)
         while spare.any() and len(picks) < min(allowed.shape[-1], rows // 3):
             column, gain = selection.step()

@@ -87,6 +87,10 @@ class Network:
         inner = self._slopes(activity).unsqueeze(-2) * inputs.wired.unsqueeze(-3)
         return torch.cat([inputs.terms, activity, inner.flatten(-3, -2)], dim=-2)
 
+    def by_outer_weights(self, inputs: Inputs) -> Tensor:
+        """The first part of `by_weights`: the terms, and the sigmoid units' activity."""
+        return torch.cat([inputs.terms, self._activity(inputs)], dim=-2)
+
     def backward(self, inputs: Inputs, score: Tensor) -> Tensor:
         """`by_weights` times `score`, summed over rows, without holding the former."""
         direct = (inputs.terms @ score.unsqueeze(-1)).squeeze(-1)

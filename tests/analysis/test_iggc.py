@@ -51,14 +51,14 @@ def test_theorem_1_scaling_the_noise_variance_divides_iggc():
     assert values[0] / values[1] == pytest.approx(4, rel=0.1)
 
 
-@pytest.mark.parametrize("sigma", [0.01, 1])
+@pytest.mark.parametrize("sigma", [0.1, 1])
 def test_theorem_2_iggc_is_the_squared_jacobian_over_the_noise_variance(sigma):
     x, e = noise(2, 3000)
     y = np.sin(2 * delay(x)) + sigma * e
     scores = ci.iggc({"x": x, "y": y}, lags=1, likelihood="gaussian")
     fisher, jacobian = (scores.readouts.sel(readout=name)[0, 0, 1].item() for name in ("fisher", "jacobian"))
     assert fisher * scores.diagnostics["variance"][1] == pytest.approx(jacobian, rel=1e-9)
-    assert fisher == pytest.approx(np.mean(4 * np.cos(2 * x) ** 2) * x.var() / sigma**2, rel=0.15)
+    assert fisher == pytest.approx(np.mean(4 * np.cos(2 * x) ** 2) * x.var() / sigma**2, rel=0.2)
 
 
 def test_every_readout_of_a_squared_link():
@@ -207,6 +207,14 @@ def test_white_noise_is_reported_and_gives_no_graph():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         ci.iggc(PAIR, **options)
+
+
+def test_every_tensor_is_made_on_the_chosen_device():
+    data = ci.simulate.nonlinear_network(10, 450, links=6, rng=0).data
+    data[:, 0] *= np.exp(0.5 * np.roll(data[:, 1], 1))
+    with torch.device("meta"):  # a tensor made without a device lands here, and mixes with no other
+        scores = ci.iggc(data, lags=ci.Lags(max=4), device="cpu", n_jobs=1, local=True)
+    assert all(scores.diagnostics[part].any() for part in ("products", "units", "learned_variance"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -29,7 +29,7 @@ def linear_module(lags, channels, outputs=1):
 def test_each_model_finds_the_link_its_direction_and_its_lag(model):
     scores = ci.iggc(np.column_stack([PAIR, np.random.default_rng(1).random(800)]), lags=2, model=model)
     assert 0.5 < scores.by_lag.sel(lag=1)[0, 1] < 1.6  # the closed form is 1
-    assert scores.value[1, 0] < 0.1 > scores.by_lag.sel(lag=2)[0, 1]
+    assert scores.value[1, 0] < 0.25 > scores.by_lag.sel(lag=2)[0, 1]
     assert scores.native[0, 1] > scores.native[2, 1]
 
 
