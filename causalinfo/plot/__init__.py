@@ -15,6 +15,7 @@ from causalinfo.results.base import Finding, Result
 from causalinfo.results.comparison import Comparison
 from causalinfo.results.graph import Network
 from causalinfo.results.pair import Decomposition, Measurement
+from causalinfo.results.scan import DelayScan
 
 Painter = Callable[..., None]
 
@@ -52,6 +53,8 @@ def kinds(result: Result) -> dict[str, Painter]:
         return {"links": estimators.links, "scatter": estimators.scatter}
     if isinstance(result, Decomposition):
         return {"parts": pair.parts}
+    if isinstance(result, DelayScan):
+        return {"delays": pair.delays}
     found: dict[str, Painter] = {}
     for name, kind in (("by_lag", "lags"), ("by_time", "course")):
         if hasattr(result, name):

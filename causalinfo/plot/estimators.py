@@ -59,7 +59,7 @@ def scatter(comparison: Comparison, ax: Axes, *, estimators: Sequence[str] | Non
     names = list(estimators or comparison.estimators[:2])
     if len(names) != 2 or not set(names) <= set(comparison):
         raise ValueError(f"Name two of the estimators {comparison.estimators}; got {names}.")
-    table = comparison.by_link()
+    table = comparison.by_link().dropna(subset=[(name, "value") for name in names])
     x, y = (table[name, "value"] for name in names)
     by_x, by_y = (table[name, "significant"].eq(True) for name in names)
     first, second = map(literal, names)

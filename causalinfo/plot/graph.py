@@ -57,7 +57,7 @@ def _edges(ax: Axes, network: Network, places: Positions, size: float, most: int
     largest = links["value"].replace(np.inf, np.nan).max()
     widest = np.clip(12 / np.sqrt(len(links)), 1.2, 4)
     widths = widest * (0.2 + 0.8 * (links["value"] / largest).fillna(1).clip(0, 1))
-    inhibits = links.get("sign", pd.Series(0, links.index)) < 0
+    inhibits = links.get("sign", pd.Series(0, links.index)).lt(0) & network.directed
     for source, target, width, negative in zip(
         links["source"], links["target"], widths, inhibits, strict=True
     ):

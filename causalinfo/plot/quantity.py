@@ -108,7 +108,7 @@ def _label(result: Any, name: str) -> str:
 
 
 def _axis_labels(result: Any) -> dict[str, str]:
-    labels = {"lag": "Lag (samples)", "delay": "Delay (samples)"}
+    labels = {"lag": "Lag (samples)"}
     if isinstance(result, Spectrum):
         labels["frequency"] = f"Frequency ({'Hz' if result.sfreq else 'cycles per sample'})"
     return labels

@@ -28,7 +28,7 @@ _READINGS = {
         "The link has a linear part. The estimators that missed it need more rows for a link this weak.",
     ),
     "unsettled": (
-        "Found by some estimators of one family",
+        "Found by a few estimators, for no clear reason",
         "The assumptions of the estimators do not explain the difference. Treat these links as unconfirmed.",
     ),
 }
@@ -95,5 +95,5 @@ def _pattern(link: Link, linear: set[str], alpha: float) -> str:
     if not linear or linear == set(link.cells):
         return "unsettled"
     if not found & linear:
-        return "nonlinear"
+        return "nonlinear" if 2 * len(found) >= len(link.cells) - len(linear) else "unsettled"
     return "linear" if found <= linear else "mixed"

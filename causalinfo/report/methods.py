@@ -54,7 +54,7 @@ _ESTIMATORS = {
 }
 _CONDITIONING = {
     "full": "all other nodes",
-    "parents": "the target's other parents, which were selected from the data",
+    "parents": "the target's other parents (selected from the data)",
     "pairwise": "",
 }
 _CORRECTIONS = {
@@ -93,8 +93,9 @@ def _design(network: Network) -> list[str]:
 
 
 def _estimator(network: Network) -> str:
-    test = f", with the test “{network.test}”" if network.test else ""
-    return f"{network.settings} used {_ESTIMATORS.get(network.estimator, 'a custom estimator')}{test}."
+    method = _ESTIMATORS.get(network.estimator, "a method of the authors' own")
+    test = f", and its test was “{network.test}”" if network.test else ""
+    return f"The {network.estimator} estimator used {method}. Its settings were {network.settings}{test}."
 
 
 def _inference(network: Network) -> list[str]:
@@ -102,4 +103,7 @@ def _inference(network: Network) -> list[str]:
         return ["No test was run."]
     criterion = _CORRECTIONS[network.correction].format(f"{network.alpha:g}")
     coupling = "Instantaneous coupling was tested likewise, as a family of its own."
-    return [f"Within each estimator, links were declared {criterion}.", *[coupling] * bool(network.coupling)]
+    return [
+        f"Within each estimator, links were declared significant {criterion}.",
+        *[coupling] * bool(network.coupling),
+    ]

@@ -24,6 +24,7 @@ MAKERS = {
     "contrast": lambda: ci.contrast(TRIALS, NOISE, window=0.2, frequencies=[10, 20], n_resamples=39),
     "iggc": lambda: ci.iggc(TRIALS),
     "link": lambda: ci.transfer_entropy(TRIALS, SOURCE, TARGET, estimator="gaussian", test=SHIFTS),
+    "delays": lambda: ci.delay_scan(TRIALS, SOURCE, TARGET, estimator="gaussian"),
     "parts": lambda: ci.decompose(TRIALS, SOURCE, TARGET, estimator="gaussian"),
 }
 
@@ -95,6 +96,14 @@ def test_the_null_shows_the_observed_statistic(ax):
     result("link").plot(ax=ax)
     assert ax.lines[0].get_xdata()[0] == result("link").statistic
     assert labels(ax) == ["30 surrogates", "observed, p = 0.032"]
+
+
+def test_a_distribution_is_drawn_only_if_it_gives_the_pvalue(ax):
+    link = ci.granger(NOISE, SOURCE, TARGET, lags=2, test="f", evoked="keep")
+    link.plot(ax=ax)
+    assert labels(ax)[0] == f"F(2, {12 * 38 - 5})"
+    with pytest.raises(ValueError, match="no single null distribution"):
+        replace(link, pvalue=link.pvalue / 2).plot(ax=ax)
 
 
 def test_the_scatter_counts_who_found_what(ax):

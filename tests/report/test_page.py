@@ -87,6 +87,16 @@ def test_estimators_with_one_test_are_not_taken_as_confirmation(comparison):
     assert sharing_a_test(twice) == [["kernel", "again"]]
 
 
+def test_estimators_without_a_link_in_common_are_not_said_to_agree(comparison, tmp_path):
+    gaussian, kernel = comparison["gaussian"], comparison["kernel"]
+    into_linear = gaussian.value["target"] == "linear"
+    apart = {
+        "gaussian": replace(gaussian, value=gaussian.value.where(into_linear)),
+        "kernel": replace(kernel, value=kernel.value.where(~into_linear)),
+    }
+    assert "agree" not in Page(replace(comparison, networks=apart), tmp_path).text
+
+
 def test_one_untested_estimator_claims_nothing(tmp_path):
     page = Page(ci.compare(ci.simulate.example(100), estimators=["gaussian"], lags=1, test=None), tmp_path)
     assert "No test was run" in page.text
