@@ -3,7 +3,7 @@
 import argparse
 import time
 from functools import partial
-from itertools import islice, permutations
+from itertools import combinations, permutations, product
 
 from statsmodels.tsa.api import VAR
 from statsmodels.tsa.stattools import grangercausalitytests
@@ -20,17 +20,23 @@ def network_rows(channels, order, rows, n_links, clock):
     """statsmodels is timed on its fit and some links; the time of those links is scaled up to all."""
     data = ci.simulate.random_var(channels, order, radius=0.9, rng=0).sample(rows, rng=1)
     fitted = VAR(data).fit(order)
-    links = list(islice(permutations(range(channels), 2), n_links))
-    fitted.test_causality(0, 1)
-    testing = seconds(lambda: [fitted.test_causality(*link) for link in links], clock=clock)
-    theirs = (
-        seconds(lambda: VAR(data).fit(order), clock=clock) + testing * channels * (channels - 1) / n_links
+
+    def for_all(test, pairs):
+        some = pairs[:n_links]
+        test(*some[0])
+        return seconds(lambda: [test(*pair) for pair in some], clock=clock) * len(pairs) / len(some)
+
+    directed = seconds(lambda: VAR(data).fit(order), clock=clock)
+    directed += for_all(fitted.test_causality, list(permutations(range(channels), 2)))
+    # Its instantaneous test sets one channel against all others: one call stands for one of our pairs.
+    both = directed + for_all(
+        lambda a, _: fitted.test_inst_causality(a), list(combinations(range(channels), 2))
     )
-    for test in ("f", "auto"):
-        call = partial(ci.network, data, lags=order, test=test, n_jobs=1)
+    for test, (coupling, theirs) in product(("f", "auto"), [(True, both), (False, directed)]):
+        call = partial(ci.network, data, lags=order, test=test, coupling=coupling, n_jobs=1)
         call()
         ours = seconds(call, clock=clock)
-        job = f"network, {channels} channels, order {order}, {rows:,} rows, test={test!r}"
+        job = f"network, {channels} channels, order {order}, {rows:,} rows, {test=}, {coupling=}"
         yield {"Job": job, "ours (s)": ours, "statsmodels (s)": theirs, "ratio": theirs / ours}
 
 
@@ -51,7 +57,7 @@ def main():
     clock = time.process_time if parser.parse_args().cpu_time else time.perf_counter
     rows = [row for job in NETWORKS for row in network_rows(*job, clock)]
     rows += [row for job in PAIRS for row in pair_rows(*job, clock)]
-    print(f"{machine()}. Our networks include the instantaneous edges.\n\n{table(rows)}")
+    print(f"{machine()}\n\n{table(rows)}")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def power(effect: float, rows: int, *, lags: int = 1, channels: int = 2, alpha: 
     # The source's own sum of squares is random, which matters when the rows are few.
     noncentrality = np.expm1(2 * min(effect, 100)) * chdtri(df + lags, _QUANTILES)
     critical = 1 / fdtri(df, lags, alpha)  # keeps its digits at the tiny levels of large networks
-    return float(1 - ncfdtr(lags, df, np.minimum(noncentrality, _SURE * lags * critical), critical).mean())
+    misses = ncfdtr(lags, df, np.minimum(noncentrality, _SURE * lags * critical), critical)
+    return float(1 - np.nan_to_num(misses).mean())  # SciPy gives NaN where the chance underflows
 
 
 _power = power  # `rows_needed` has an option of that name

@@ -26,7 +26,12 @@ BatchTest = Callable[[Sequence[Query]], list[Outcome]]
 
 _SPARSE_CEILING, _ORDER_WITHIN_REACH = 10, 5
 _SPARSE = "The fit is sparse: each link is conditioned on the columns that a stepwise search kept."
-_EXACT = Estimate(np.inf, ("The source predicts the target exactly, so the index is infinite.",))
+_EXTREMES = {
+    np.inf: Estimate(np.inf, ("The source predicts the target exactly, so the index is infinite.",)),
+    0.0: Estimate(
+        0.0, ("The target is predicted exactly without the source, so nothing is left to explain.",)
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +122,7 @@ class LeastSquares(Prepared):
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
         values = self.nats(self.fitted(queries)[1].ratios).tolist() if queries else []
-        return [_EXACT if value == np.inf else Estimate(value) for value in values]
+        return [_EXTREMES.get(value) or Estimate(value) for value in values]
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
         return {name: (Analytic(test),) for name, test in self.analytic_tests().items()}
@@ -267,4 +272,4 @@ def symbols_among(design: Design, columns: Sequence[Column]) -> str | None:
 
 
 def _width(query: Query) -> int:
-    return len(query.scope) + sum(column not in query.scope for column in query.target)
+    return len(query.scope) + len(set(query.target) - query.scope)

@@ -13,8 +13,9 @@ from causalinfo.core.measures import Roles
 from causalinfo.core.protocol import Prepared
 from causalinfo.core.query import Columns, Query, lagged, present
 from causalinfo.core.run import Run
+from causalinfo.data.errors import DataError
 from causalinfo.estimators.gaussian import Gaussian, LeastSquares
-from causalinfo.var.effects import EXACT_RATIO
+from causalinfo.var.effects import EXACT_RATIO, ROUNDING
 from causalinfo.var.fit import VarFit, spectral_radius, var_columns
 from causalinfo.var.gram import Gram
 from causalinfo.var.intervals import index_interval
@@ -22,7 +23,6 @@ from causalinfo.var.statespace import GewekeIndices, geweke_indices
 
 INDICES = {"directed": "forward", "instantaneous": "instantaneous", "total": "total"}
 
-_ROUNDING = 1e-11  # of a residual's size against its channel's
 _NO_LIMIT = "{}, so there is no state-space value. These are the values of separate regressions."
 
 
@@ -55,10 +55,8 @@ class GewekeFit(LeastSquares):
         """The indices, their form, and why that is not the one asked for."""
         obstacle = self._obstacle() if self.estimator.state_space else None
         if self.estimator.state_space and not obstacle:
-            with suppress(np.linalg.LinAlgError):
-                indices = self._in_the_limit(self._var.root)
-                if np.min(indices) > -1e-6:
-                    return indices, "state-space", ()
+            if indices := _limits(self._var, self.estimator.roles):
+                return indices, "state-space", ()
             obstacle = "The fit is too close to unstable"
         indices = self._at_these_lags(self._gram.root(self._regression_columns))
         return indices, "regression", (_NO_LIMIT.format(obstacle),) * bool(obstacle)
@@ -70,14 +68,13 @@ class GewekeFit(LeastSquares):
         n_lags = {"forward": len(lagging.source), "instantaneous": 1}
         n_tested = len(source) * len(target) * n_lags.get(name, len(lagging.source + lagging.target) + 1)
         columns = self._var_columns if limit else self._regression_columns
-        return index_interval(
-            self.design,
-            self._gram,
-            columns,
-            lambda root: float(getattr(indices(root), name)),
-            n_tested,
-            level,
-        )
+
+        def index(root: np.ndarray) -> float:
+            if (found := indices(root)) is None:
+                raise DataError("The fit is too close to unstable for an interval. Use method='regression'.")
+            return float(getattr(found, name))
+
+        return index_interval(self.design, self._gram, columns, index, n_tested, level)
 
     def local(self, query: Query) -> np.ndarray:
         raise ValueError("Geweke's index has no local values. transfer_entropy(estimator='gaussian') has.")
@@ -112,17 +109,17 @@ class GewekeFit(LeastSquares):
             return "Lags were picked out"
         if self.design.n_rows - self.design.n_means < len(self._var_columns):
             return "The rows are too few for a model of all the channels"
-        if np.diag(self._var.root).min() < _ROUNDING * np.sqrt(self.design.n_rows):
+        if np.diag(self._var.root).min() < ROUNDING * np.sqrt(self.design.n_rows):
             return "A channel is predicted without error"
         if (radius := spectral_radius(self._var.coefs)) >= 1:
             return f"The fit is unstable (a root of {radius:.4f})"
         return None
 
-    def _in_the_limit(self, root: np.ndarray) -> GewekeIndices:
-        fit = self._fit(root)
-        return geweke_indices(fit.coefs, fit.cov, *self.estimator.roles)
+    def _in_the_limit(self, root: np.ndarray) -> GewekeIndices | None:
+        return _limits(self._fit(root), self.estimator.roles)
 
     def _at_these_lags(self, root: np.ndarray) -> GewekeIndices:
+        root = root / np.sqrt(self.design.n_rows)
         edges = np.cumsum([len(block) for block in self._blocks])
         _, target_past, source_past, source, target = np.split(root[edges[0] :], edges[:-1], axis=1)
         past = np.hstack([target_past, source_past])
@@ -138,10 +135,18 @@ class GewekeFit(LeastSquares):
         return GewekeIndices._make([*parts, parts.sum()])
 
 
+def _limits(fit: VarFit, roles: Roles) -> GewekeIndices | None:
+    """None where rounding defeats the Riccati equation, as with many lags of a narrow band."""
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        indices = geweke_indices(fit.coefs, fit.cov, *roles)
+        return indices if all(index > -1e-6 for index in indices) else None
+    return None
+
+
 def _log_det(block: np.ndarray, given: np.ndarray) -> float:
     """Of the residual products of `block`'s columns."""
     noise = np.diag(np.linalg.qr(np.hstack([given, block]), mode="r"))[given.shape[1] :]
-    return float(np.log(noise**2).sum())
+    return float(np.log(np.maximum(noise**2, ROUNDING**2)).sum())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,12 +19,14 @@ class Adjusted:
         self.design, self.stretches, self.n_rows = design, stretches_of(design), design.n_rows
         self.trend_columns = tuple((-k, 0) for k in range(1, trends.shape[1] + 1))
         self.trends = trends
-        self.filter = LineFilter.of(np.array(lines), design.time, self.stretches) if len(lines) else None
+        self.filters = {
+            int(rows[0, 0]): LineFilter(lines, design.time[rows]) for rows in self.stretches if lines
+        }
 
     @property
     def n_means(self) -> float:
         """The waves beside the lines count twice, which is worth this many fewer rows."""
-        repeated = 2 * self.filter.n_waves if self.filter else 0
+        repeated = 2 * sum(each.n_waves for each in self.filters.values())
         return self.design.n_means + repeated * self.n_rows / (self.n_rows + repeated)
 
     def require_rows(self, needed: int, purpose: str) -> None:
@@ -34,11 +36,14 @@ class Adjusted:
         return (rows.ravel() for rows in self.stretches)
 
     def columns(self, columns: Sequence[Column], rows: Selection = slice(None)) -> np.ndarray:
+        """Where there are lines, `rows` must be one of the chunks."""
         values = self.design.columns([(max(channel, 0), lag) for channel, lag in columns], rows)
         for position, (channel, _) in enumerate(columns):
             if channel < 0:
                 values[:, position] = self.trends[rows, -channel - 1]
-        return self.filter.apply(values, np.arange(self.n_rows)[rows]) if self.filter else values
+        if self.filters:
+            self.filters[int(np.asarray(rows)[0])].apply(values)
+        return values
 
 
 def stretches_of(design: Design) -> list[np.ndarray]:

@@ -19,7 +19,6 @@ class Whiteness(NamedTuple):
 
 def whiteness(design: Design, residuals: np.ndarray, order: int, n_coefficients: int) -> Whiteness:
     """Hosking's portmanteau test that no channel's residual, in (row, channel), predicts a later one."""
-    n_channels = residuals.shape[1]
     sizes, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
     kept = sizes > 1e-12 * sizes[-1]
     white, steps = residuals @ (axes[:, kept] / np.sqrt(sizes[kept])), _steps_into_run(design)
@@ -29,7 +28,7 @@ def whiteness(design: Design, residuals: np.ndarray, order: int, n_coefficients:
         paired = steps[lag:] >= lag
         statistic += np.sum(((white[lag:] * paired[:, None]).T @ white[:-lag]) ** 2) / paired.sum()
     statistic *= 1 - (design.n_means - 1) / design.n_rows  # the trials' mean ties their residuals together
-    df = n_channels**2 * n_lags - n_coefficients
+    df = white.shape[1] ** 2 * n_lags - n_coefficients
     return Whiteness(float(statistic), max(df, 0), float(chdtrc(df, statistic)) if df > 0 else np.nan, n_lags)
 
 

@@ -29,9 +29,7 @@ class Habit(NamedTuple):
 class Drift(NamedTuple):
     degree: int  # of the polynomial trend that some channel needs
     steps: tuple[int, ...]  # the rows at which some channel's mean jumps
-    spans: (
-        np.ndarray
-    )  # (channel,): rows × (1 − its largest root), the data's length over the channel's memory
+    spans: np.ndarray  # (channel,): the data's length over the channel's memory
     correlation: np.ndarray  # (channel, channel): of the innovations
 
     @classmethod
@@ -96,9 +94,9 @@ def _root(values: np.ndarray) -> np.ndarray:
 
 
 def _distance_from_one(weights: np.ndarray) -> float:
-    """Of an autoregression's largest root, by one Newton step from 1."""
+    """(1 − root) / root for an autoregression's largest root, by one Newton step from 1."""
     shortfall, slope = 1 - weights.sum(), weights @ np.arange(1, len(weights) + 1)
-    return float(shortfall / slope) if slope > max(shortfall, 0) else 1.0
+    return float(shortfall / max(slope - shortfall, 1e-3)) if slope > 0 else 1e3
 
 
 def _steps(values: np.ndarray, threshold: float) -> list[int]:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.var.gram import Gram, invert_triangle
 
 EXACT_RATIO = 1e14  # a ratio of explained to unexplained variance that only rounding keeps finite
+ROUNDING = 1e-10  # a residual this small beside its column leaves nothing to explain
 _QUERIES_TO_SHARE_A_FIT = 8
 _BATCH_CELLS = 2**21
 
@@ -33,6 +35,7 @@ class Family(NamedTuple):
 
     scope: frozenset[Column]
     inside: bool  # whether each target is in the scope, and so a regressor for the others
+    shape: tuple[int, int, int]  # the numbers of predictors, of source columns and of target columns
     members: list[int]  # their places among all the queries
 
 
@@ -40,7 +43,8 @@ class FullModel:
     """One factorisation that serves a family, in coordinates where the columns are orthonormal.
 
     `directions` (source, coordinate, column) span what each source adds to the rest of the scope, and
-    `residuals` (target, coordinate, column) span what the full model leaves of each target.
+    `residuals` (target, coordinate, column) span what the full model leaves of each target. `effects`
+    (query, source column, target column) are the fitted responses along the former, in units of the latter.
     """
 
     def __init__(self, gram: Gram, family: Family, queries: Sequence[Query]) -> None:
@@ -49,8 +53,8 @@ class FullModel:
         self.inside, self.n_predictors = family.inside, len(family.scope)
         outside = () if family.inside else sorted({column for target in self.targets for column in target})
         self.columns = (*sorted(family.scope), *outside)
-        self.root = root = gram.root(self.columns)
-        self.whitening = invert_triangle(root)
+        self.root = gram.root(self.columns)
+        self.whitening = invert_triangle(self.root)
         position = {column: i for i, column in enumerate(self.columns)}
         source_index, target_index = (
             np.array([[position[column] for column in block] for block in blocks])
@@ -58,42 +62,50 @@ class FullModel:
         )
         duals = self.whitening[source_index].mT
         duals[:, self.n_predictors :] = 0
-        self.directions = np.linalg.qr(duals).Q
+        self.directions, triangles = np.linalg.qr(duals)
         if family.inside:
-            self.residuals = responses = _whitened(self.whitening[target_index].mT, 0)
+            self.residuals = _whitened(self.whitening[target_index].mT, 0)
+            self.effects = self._from_duals()
         else:
-            responses = _whitened(root.T[target_index].mT, self.n_predictors)
-            self.residuals = responses * (np.arange(len(root)) >= self.n_predictors)[:, None]
-        self.effects = self._effects(responses)
+            responses = _whitened(self.root.T[target_index].mT, self.n_predictors)
+            self.residuals = responses * (np.arange(len(self.root)) >= self.n_predictors)[:, None]
+            self.effects = self._from_coefficients(responses, source_index, triangles)
 
-    def _effects(self, responses: np.ndarray) -> np.ndarray:
-        """(query, source column, target column): the fitted responses, in units of the residual."""
-        table = np.tensordot(self.directions, responses, (1, 1))
-        effects = table[self.source_of, :, self.target_of]
-        if not self.inside:
-            return effects
-        # These are cosines, since two blocks' partial correlations are those of their dual vectors.
-        squares, axes = np.linalg.eigh(effects.mT @ effects)
-        return effects @ (axes / np.sqrt(np.maximum(1 - squares, 0.1 / EXACT_RATIO))[:, None]) @ axes.mT
+    def _from_coefficients(
+        self, responses: np.ndarray, source_index: np.ndarray, triangles: np.ndarray
+    ) -> np.ndarray:
+        """Projecting the responses on the directions would be shorter, but loses all digits on filtered data."""
+        size = self.n_predictors
+        coefficients = lapack.dtrtrs(self.root[:size, :size], flat(responses).T[:size])[0]
+        effects = self._by_query(np.linalg.solve(triangles.mT, coefficients[source_index]))
+        return effects * (1 + _squares(effects) > ROUNDING**2 * _squares(responses)[self.target_of])
+
+    def _from_duals(self) -> np.ndarray:
+        """Two blocks' partial correlations are the cosines between their dual vectors."""
+        cosines = self._by_query(flat(self.directions) @ flat(self.residuals).T)
+        squares, axes = np.linalg.eigh(cosines.mT @ cosines)
+        return cosines @ (axes / np.sqrt(np.maximum(1 - squares, 0.1 / EXACT_RATIO))[:, None]) @ axes.mT
+
+    def _by_query(self, table: np.ndarray) -> np.ndarray:
+        shape = len(self.sources), len(self.sources[0]), len(self.targets), -1
+        return table.reshape(shape)[self.source_of, :, self.target_of]
 
 
 def effects_of(gram: Gram, queries: Sequence[Query]) -> Effects:
-    n_source, n_target = np.array([(len(query.source), len(query.target)) for query in queries]).T
-    ratios = np.zeros((len(queries), np.minimum(n_source, n_target).max()))
-    n_predictors = np.empty(len(queries))
-    alone: dict[tuple[int, int, int], list[int]] = defaultdict(list)
-    for family in families(queries):
-        first = queries[family.members[0]]
-        size = len(family.scope) - family.inside * len(first.target)
-        n_predictors[family.members] = size
+    groups = families(queries)
+    ratios = np.zeros((len(queries), max(min(family.shape[1:]) for family in groups)))
+    shapes, alone = np.empty((len(queries), 3), dtype=int), defaultdict[tuple[int, int, int], list[int]](list)
+    for family in groups:
+        shapes[family.members] = family.shape
         if len(family.members) < _QUERIES_TO_SHARE_A_FIT:
-            alone[size, len(first.source), len(first.target)] += family.members
+            alone[family.shape] += family.members
         else:
             store_ratios(ratios, family.members, FullModel(gram, family, queries).effects)
     for (size, _, width), members in alone.items():
         step = max(_BATCH_CELLS // (size + width) ** 2, 1)
         for batch in (members[first : first + step] for first in range(0, len(members), step)):
             store_ratios(ratios, batch, _separate_effects(gram, [queries[i] for i in batch]))
+    n_predictors, n_source, n_target = shapes.T
     return Effects(ratios, n_source, n_target, gram.table.n_rows - gram.table.n_means - n_predictors)
 
 
@@ -104,7 +116,10 @@ def families(queries: Sequence[Query]) -> list[Family]:
         if len(target) > 1 and any((column in scope) != inside for column in target):
             scope, inside = scope.difference(target), False
         members[scope, inside, len(source), len(target)].append(i)
-    return [Family(scope, inside, places) for (scope, inside, *_), places in members.items()]
+    return [
+        Family(scope, inside, (len(scope) - inside * r, q, r), places)
+        for (scope, inside, q, r), places in members.items()
+    ]
 
 
 def columns_of(queries: Sequence[Query]) -> list[Column]:
@@ -138,11 +153,23 @@ def _separate_effects(gram: Gram, queries: Sequence[Query]) -> np.ndarray:
 
 def _last_effects(roots: np.ndarray, n_source: int, n_target: int) -> np.ndarray:
     fitted, noise = roots[:, -n_source - n_target : -n_target, -n_target:], roots[:, -n_target:, -n_target:]
-    return fitted @ np.linalg.inv(noise)
+    left = _squares(fitted) + _squares(noise) > ROUNDING**2 * _squares(roots[:, :, -n_target:])
+    return (fitted * left) @ np.linalg.inv(noise)
+
+
+def flat(blocks: np.ndarray) -> np.ndarray:
+    """From (block, coordinate, column) to (block and column, coordinate)."""
+    return blocks.mT.reshape(-1, blocks.shape[1])
+
+
+def _squares(blocks: np.ndarray) -> np.ndarray:
+    return np.square(blocks).sum(axis=1, keepdims=True)
 
 
 def _whitened(blocks: np.ndarray, first: int) -> np.ndarray:
     """Each block's columns, mixed as little as makes them orthonormal from coordinate `first` on."""
+    if blocks.shape[2] == 1:
+        return blocks / np.sqrt(_squares(blocks[:, first:]))
     _, sizes, axes = np.linalg.svd(blocks[:, first:], full_matrices=False)
     return blocks @ (axes.mT / sizes[:, None]) @ axes
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, present
@@ -33,7 +33,7 @@ class VarFit(NamedTuple):
     def from_root(cls, root: np.ndarray, n_channels: int, free_rows: float) -> "VarFit":
         """`free_rows` is the number of rows less the means and other terms that were partialled out."""
         width = len(root) - n_channels
-        weights = solve_triangular(root[:width, :width], root[:width, width:], check_finite=False)
+        weights = lapack.dtrtrs(root[:width, :width], root[:width, width:])[0]
         noise, df = root[width:, width:], free_rows - width
         return cls(_as_coefs(weights), noise.T @ noise / df, df, root)
 
@@ -66,7 +66,7 @@ def spectral_radius(coefs: np.ndarray) -> float:
     """The largest modulus among the roots of the companion matrix. A stable model has one below 1."""
     order, n_channels, _ = coefs.shape
     companion = np.eye(order * n_channels, k=-n_channels)
-    companion[:n_channels] = np.hstack(list(coefs))
+    companion[:n_channels] = coefs.swapaxes(0, 1).reshape(n_channels, -1)
     return float(np.abs(np.linalg.eigvals(companion)).max())
 
 

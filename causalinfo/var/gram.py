@@ -59,7 +59,9 @@ class Gram:
     def root(self, columns: Iterable[Column]) -> np.ndarray:
         """The upper triangle R of the QR factorisation of these columns, in this order."""
         index = self.positions(columns)
-        root, failed = lapack.dpotrf(self.matrix[np.ix_(index, index)].T, clean=True, overwrite_a=True)
+        root, failed = lapack.dpotrf(
+            self.matrix.take(index, 0).take(index, 1).T, clean=True, overwrite_a=True
+        )
         if failed or lapack.dtrcon(root)[0] * _WORST_CONDITION < 1:
             return self._accurate_root(index)
         return root
@@ -118,7 +120,7 @@ def _leading_moments(table: Table, columns: Columns, leading: int) -> tuple[np.n
     for rows in table.chunks(len(columns)):
         block = table.columns(columns, rows)
         products += block[:, :leading].T @ block
-        sums += block.sum(axis=0)
+        sums += np.ones(len(block)) @ block
     return products, sums
 
 

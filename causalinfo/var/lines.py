@@ -1,9 +1,10 @@
 """Spectral lines, such as the hum of the mains: finding them, and taking them out of a regression."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import fft
 from scipy.special import fdtri
 
 from causalinfo.core.design import Design
@@ -16,37 +17,30 @@ _FALSE_ALARMS = 0.01
 _RHYTHM_HALF_WIDTH = 0.1  # in radians a sample: that of a root of 0.9. A peak this broad is signal.
 
 
-class LineFilter(NamedTuple):
-    """Within each window of rows, replaces what lies at the lines by what lies just beside them.
+class LineFilter:
+    """Within each window of a stretch, replaces what lies at the lines by what lies just beside them.
 
     Plain removal would bias the regression wherever channels are correlated at lag 0.
     """
 
-    lines: sparse.csr_array  # (row, window and wave), orthonormal
-    exchange: sparse.csr_array  # the neighbouring waves less the lines
+    def __init__(self, frequencies: Sequence[float], time: np.ndarray) -> None:
+        """`time` has axes (stretch, step)."""
+        self.shape, width = time.shape, 2 * len(frequencies)
+        n_windows = -(-time.shape[1] // _LONGEST_WINDOW)
+        self.windows = []
+        for first, last in pairwise(np.arange(n_windows + 1) * time.shape[1] // n_windows):
+            if 0 < 3 * width <= last - first:
+                lines, beside = np.split(
+                    _orthonormal_waves(np.array(frequencies), time[:, first:last]), 2, axis=2
+                )
+                self.windows.append((slice(first, last), beside - lines, lines.mT.copy()))
+        self.n_waves = len(self.windows) * len(time) * width
 
-    @classmethod
-    def of(cls, frequencies: np.ndarray, time: np.ndarray, stretches: list[np.ndarray]) -> "LineFilter":
-        """`stretches` are arrays (stretch, step) of rows; no window spans two."""
-        width = 2 * len(frequencies)
-        waves, window_of = np.zeros((len(time), 2 * width)), np.zeros(len(time), dtype=int)
-        for rows in stretches:
-            for windows in np.array_split(rows, -(-rows.shape[1] // _LONGEST_WINDOW), axis=1):
-                if windows.shape[1] >= 3 * width:
-                    waves[windows] = _orthonormal_waves(frequencies, time[windows])
-                    window_of[windows] = windows[:, :1]
-        window_of = np.unique(window_of, return_inverse=True)[1]
-        layout = (window_of[:, None] * width + np.arange(width)).ravel(), width * np.arange(len(time) + 1)
-        lines, beside = waves[:, :width], waves[:, width:]
-        return cls(*(sparse.csr_array((each.ravel(), *layout)) for each in (lines, beside - lines)))
-
-    @property
-    def n_waves(self) -> float:
-        return float(np.sum(self.lines.data**2))
-
-    def apply(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """`rows` must hold whole stretches."""
-        return values + self.lines[rows] @ (self.exchange[rows].T @ values)
+    def apply(self, values: np.ndarray) -> None:
+        """In place, to (row, column) with contiguous columns."""
+        by_stretch = values.T.reshape(-1, *self.shape).swapaxes(0, 1)
+        for steps, exchange, lines in self.windows:
+            by_stretch[..., steps] += by_stretch[..., steps] @ exchange @ lines
 
 
 def find_lines(design: Design) -> list[float]:

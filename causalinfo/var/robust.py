@@ -38,8 +38,9 @@ class RobustTest:
     def outcomes(self, gram: Gram, queries: Sequence[Query], plain: Effects) -> list[Outcome]:
         textbook = f_test(plain).outcomes("f")
         gram, queries, effects, shared = self.adjusted(gram, queries, plain)
+        exact = (plain.log_ratio == 0) | (plain.log_ratio == np.inf)
         ratios, reasons = effects.ratios.copy(), [shared] * len(queries)
-        doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & np.isfinite(effects.log_ratio))
+        doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & ~exact)
         asked = [queries[i] for i in doubtful.tolist()]
         groups = families(asked)
         corrected = self.run.map(lambda family: self._corrected(gram, family, asked), groups, "testing")
@@ -51,8 +52,8 @@ class RobustTest:
                 reasons[place] += tuple(compress(_REASONS, found))
         robust = f_test(effects._replace(ratios=ratios)).outcomes("robust f")
         return [
-            ours._replace(textbook_pvalue=theirs.pvalue, notes=notes) if notes else theirs
-            for ours, theirs, notes in zip(robust, textbook, reasons, strict=True)
+            ours._replace(textbook_pvalue=theirs.pvalue, notes=notes) if notes and not settled else theirs
+            for ours, theirs, notes, settled in zip(robust, textbook, reasons, exact.tolist(), strict=True)
         ]
 
     def adjusted(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from causalinfo.var.effects import FullModel
+from causalinfo.var.effects import FullModel, flat
 from causalinfo.var.gram import Gram
 
 _CLUSTERS = 16
@@ -26,11 +26,10 @@ class Terms:
     def __init__(self, gram: Gram, model: FullModel, stretches: list[np.ndarray]) -> None:
         self.gram, self.model, self.stretches, self.n_rows = gram, model, stretches, gram.table.n_rows
         _, self.width, n_targets = model.effects.shape
-        self.effects = np.ascontiguousarray(model.effects.mT.reshape(-1, self.width))
+        self.effects = np.ascontiguousarray(flat(model.effects))
         columns = (model.target_of[:, None] * n_targets + np.arange(n_targets)).ravel()
         self.pairs = np.column_stack([np.repeat(model.source_of, n_targets), columns])
-        blocks = [each.mT.reshape(-1, len(model.columns)) for each in (model.directions, model.residuals)]
-        self.weights = np.concatenate(blocks) @ model.whitening.T
+        self.weights = np.concatenate([flat(model.directions), flat(model.residuals)]) @ model.whitening.T
 
     def read(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(combination, row), in the precision of `weights`."""

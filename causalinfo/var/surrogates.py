@@ -23,12 +23,12 @@ class SurrogateProducts(NamedTuple):
     @classmethod
     def of(cls, gram: Gram, sources: Sources) -> "SurrogateProducts":
         pool = np.linalg.qr(sources.pool - sources.pool.mean(axis=0)).Q.copy("C")  # for filtered data's sake
-        (n_draws, n_rows), width = sources.index.shape, pool.shape[1]
+        (n_draws, n_rows), width = sources.picks.shape, pool.shape[1]
         own, sums = np.zeros((n_draws, width, width)), np.zeros((n_draws, width))
         cross = np.zeros((n_draws * width, len(gram.columns)))
         step = max(_CHUNK_CELLS // (n_draws * width + len(gram.columns)), 512)
         for rows in (slice(first, first + step) for first in range(0, n_rows, step)):
-            drawn = pool.take(sources.index[:, rows].T, axis=0)  # (row, draw, column)
+            drawn = pool.take(sources.picks[:, rows].T, axis=0)  # (row, draw, column)
             by_draw = drawn.swapaxes(0, 1)
             own, sums = own + by_draw.mT @ by_draw, sums + drawn.sum(axis=0)
             cross += drawn.reshape(len(drawn), -1).T @ gram.centred(gram.columns, rows)
