@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _MEASURES = ("transfer_entropy", "directed_information")
 _LONGEST_LAG, _ROWS_PER_LAG = 10, 30
 _CLEAR_USE = 25  # rows times IGGC, which is about a squared t statistic
+_EXACT_GAIN = 18  # nats a row, at which the residuals are about 1e-8 of the signal
 _NOTHING_LEARNED = "predicts no channel better than a constant does, on held-out time"
 
 
@@ -229,6 +230,8 @@ def _notes(setting: Setting, arrays: dict[str, xr.DataArray]) -> list[str]:
         notes.append(
             f"No better than a constant on held-out time, so links into them are noise: {text.block(unlearned)}."
         )
+    if exact := learned["target"].values[arrays["gain"].values > _EXACT_GAIN].tolist():
+        notes.append(f"Predicted without error, so IGGC into them is in truth infinite: {text.block(exact)}.")
     longest = arrays["readouts"].sel(readout="fisher").isel(lag=-1)
     if order.scores is not None and float(longest.max()) * setting.design.n_rows > _CLEAR_USE:
         notes.append(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from causalinfo.nets.likelihoods import SCALE, Likelihood
+from causalinfo.nets.likelihoods import SCALE, TINY_VARIANCE, Likelihood
 from causalinfo.nets.readouts import Derivatives
 from causalinfo.nets.sparse import FIRST_INPUT, Network
 
@@ -36,6 +36,11 @@ class Density:
     variance: float = 1.0
     scale: Network | None = None
     """Gives the logarithm of the deviation, relative to the root of `variance`."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing but rounding error is left to predict."""
+        return self.variance < 1e4 * TINY_VARIANCE
 
     def surprise(self, block: Block, response: Tensor) -> Tensor:
         """(row,): the held-out negative log-likelihood."""

@@ -76,7 +76,7 @@ class Grower:
             variance = float(problem.likelihood.dispersion(output, problem.response))
             loss = best.loss / len(self.rows)
             densities.append(Density(problem.likelihood, best.network, best.strictness, loss, variance))
-            if problem.learns_variance and problem.inputs:
+            if problem.learns_variance and problem.inputs and not densities[i].exact:
                 residuals[i] = problem._replace(response=(problem.response - output) / variance**0.5)
         for i, scale in self._scales(residuals).items():
             if (

@@ -12,14 +12,12 @@ from causalinfo.core.query import Column, Columns, Query
 from causalinfo.core.run import Run
 from causalinfo.nets.density import Density
 from causalinfo.nets.grower import Grower, best_of
-from causalinfo.nets.likelihoods import NORMAL, TINY_VARIANCE
+from causalinfo.nets.likelihoods import NORMAL
 from causalinfo.nets.models import Grown, LikelihoodName
 from causalinfo.nets.readouts import in_nats, input_precision
 from causalinfo.nets.responses import likelihood_for
 from causalinfo.nets.runtime import single_threaded
 from causalinfo.nets.table import Table
-
-_EXACT_VARIANCE = 1e4 * TINY_VARIANCE
 
 
 class Prediction(NamedTuple):
@@ -109,9 +107,9 @@ class Predictions:
         return losses, fishers
 
     def _gain(self, losses: dict[Prediction, float], reduced: Prediction, full: Prediction) -> float:
-        if self._densities[reduced].variance < _EXACT_VARIANCE:
+        if self._densities[reduced].exact:
             return 0.0
-        return np.inf if self._densities[full].variance < _EXACT_VARIANCE else losses[reduced] - losses[full]
+        return np.inf if self._densities[full].exact else losses[reduced] - losses[full]
 
 
 def pair_of(query: Query) -> tuple[Prediction, Prediction]:

@@ -185,6 +185,11 @@ def test_long_data_is_fitted_on_a_sample_and_read_out_whole(monkeypatch):
     assert (scores.local[:, 0, 1] > 0.8).all()
 
 
+def test_an_exact_copy_is_said_to_be_one():
+    (x,) = noise(1, 301)
+    assert "infinite: y." in str(ci.iggc({"x": x[1:], "y": x[:-1]}, lags=1))
+
+
 def test_white_noise_is_reported_and_gives_no_graph():
     with pytest.warns(RuntimeWarning, match="learned nothing"):
         scores = ci.iggc(noise(4, 500).T)
