@@ -21,6 +21,7 @@ from causalinfo.symbols.table import Table, sum_of_n_log_n
 
 CORRECTIONS = ("permutation", "miller-madow", None)
 
+_FEWEST_ROWS = 8
 _ROWS_PER_CELL = 5
 _ROWS_AT_ONCE = 2**22
 _UNDERSAMPLED = (
@@ -70,6 +71,7 @@ class Discrete(Estimator):
         return None
 
     def prepare(self, design: Design, run: Run) -> "PreparedDiscrete":
+        design.require_rows(_FEWEST_ROWS, "counting states")
         return PreparedDiscrete(self, design, run)
 
     def order_scores(

@@ -18,7 +18,7 @@ from causalinfo.core.run import Run
 from causalinfo.data.kinds import holds_counts
 from causalinfo.glm.baseline import MOST_KNOTS
 from causalinfo.glm.basis import BASES, history_basis
-from causalinfo.glm.calibration import Spectra, small_sample_factor, weighted_tail
+from causalinfo.glm.calibration import Chance, Spectra, small_sample_factor, underdispersion
 from causalinfo.glm.families import FAMILIES
 from causalinfo.glm.fitting import Anchor, Fit
 from causalinfo.glm.links import Link, Models
@@ -26,7 +26,7 @@ from causalinfo.glm.orders import history_scores
 from causalinfo.glm.rescaling import time_rescaling
 
 _MOST_SYMBOLS = 64
-_WORTH_A_NOTE = 1.25  # the factor by which the default test must discount a deviance for the result to say so
+_WORTH_A_NOTE = 1.25  # the factor by which the default test must rescale a deviance for the result to say so
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,19 +192,20 @@ class PreparedGLM(Prepared):
         )
 
     def _calibrated(self, queries: Sequence[Query]) -> list[Outcome]:
-        weights = self._weights(queries)
+        chances = self._chances(queries)
         return [
-            _corrected(outcome, np.concatenate([weights[part] for part in query.chain()]))
+            _corrected(outcome, [chances[part] for part in query.chain()])
             for query, outcome in zip(queries, self._textbook(queries), strict=True)
         ]
 
-    def _weights(self, queries: Sequence[Query]) -> dict[Query, np.ndarray]:
-        weights = {}
+    def _chances(self, queries: Sequence[Query]) -> dict[Query, Chance]:
+        chances = {}
         for anchor, links in self._by_anchor(queries):
-            power = self._spectra.of_residuals(anchor)
+            power, scale = self._spectra.of_residuals(anchor), underdispersion(anchor)
             for query, link in links:
-                weights[query] = self._spectra.inflation(link, power) * small_sample_factor(link, anchor)
-        return weights
+                weights = self._spectra.inflation(link, power) * small_sample_factor(link, anchor)
+                chances[query] = Chance(weights, scale)
+        return chances
 
     def local(self, query: Query) -> np.ndarray:
         local = np.zeros(self.design.n_rows)
@@ -242,16 +243,14 @@ def _sum(parts: list[Estimate]) -> Estimate:
     return Estimate(sum(part.value for part in parts), notes, {"deviance": deviance})
 
 
-def _corrected(textbook: Outcome, weights: np.ndarray) -> Outcome:
-    """The larger of the two p-values."""
+def _corrected(textbook: Outcome, parts: list[Chance]) -> Outcome:
     if not isinstance(textbook.df, int) or not textbook.df or textbook.statistic is None:
         return textbook
-    weights = np.sort(weights)[-textbook.df :]
-    pvalue = max(weighted_tail(textbook.statistic, weights), textbook.pvalue)
-    outcome = textbook._replace(pvalue=pvalue, test="calibrated lr")
-    if weights.mean() < _WORTH_A_NOTE:
+    chance = Chance.of_sum(parts, textbook.df)
+    outcome = textbook._replace(pvalue=chance.tail(textbook.statistic), test="calibrated lr")
+    if 1 / _WORTH_A_NOTE < max(chance.weights.mean(), chance.scale) < _WORTH_A_NOTE:
         return outcome
     note = (
-        "The residuals are serially dependent or overdispersed, or spikes are few; the test allows for that."
+        "The test allows for residuals that are serially dependent or wrongly dispersed, and for few spikes."
     )
     return outcome._replace(textbook_pvalue=textbook.pvalue, notes=(note,))

@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.special import fdtrc
 
 from causalinfo.core.design import Design
-from causalinfo.core.locking import locked_scale
+from causalinfo.core.locking import locked_scale, may_be_locked
 
 MOST_KNOTS = 1024
 
-_FEWEST_KNOTS = 8
+_FEWEST_KNOTS = 16
 _FEWEST_ROWS_PER_KNOT = 32
 _DRIFT_KNOTS = 16
 _DRIFT_LEVEL = 1e-4
@@ -69,7 +69,7 @@ class Survey:
 
     def baseline(self, channels: Sequence[int], *, in_time: bool) -> Baseline:
         """`in_time` is False for a question without lags, whose rows may be in any order."""
-        spacing = self._spacing(channels) if self.design.evoked_removed else None
+        spacing = self._spacing(channels) if may_be_locked(self.design) else None
         return Baseline(spacing, self._slow(channels) if in_time else None)
 
     def _spacing(self, channels: Sequence[int]) -> int:

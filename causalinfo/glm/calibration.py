@@ -1,7 +1,11 @@
 """How far a deviance strays from χ² when the model is wrong or spikes are few."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
+from scipy.special import chdtrc
 
 from causalinfo.core.deviance import matched_tail
 from causalinfo.glm.fitting import Anchor
@@ -95,6 +99,28 @@ def small_sample_factor(link: Link, anchor: Anchor) -> float:
     return float(np.concatenate(factors).mean() * (1 + crowding))
 
 
-def weighted_tail(deviance: float, weights: np.ndarray) -> float:
-    weights = np.maximum(weights, 1e-6)
-    return matched_tail(deviance, weights.sum(), 2 * (weights**2).sum(), 8 * (weights**3).sum())
+def underdispersion(anchor: Anchor) -> float:
+    """The variance of counts over the model's, where it is clearly less; otherwise 1."""
+    if anchor.family.name == "bernoulli":
+        return 1.0
+    squares, expected = anchor.scores**2, max(anchor.family.weights(anchor.scores).sum(), 1e-9)
+    fitted = 1 + np.count_nonzero(anchor.active) / anchor.family.n_rows
+    return float(np.clip(fitted * (squares.sum() + 2 * np.sqrt(squares @ squares)) / expected, 1e-6, 1))
+
+
+class Chance(NamedTuple):
+    """Two accounts of a deviance without the link: a sum of χ² variables with `weights`, and χ² times `scale`."""
+
+    weights: np.ndarray
+    scale: float
+
+    @classmethod
+    def of_sum(cls, parts: Sequence["Chance"], df: int) -> "Chance":
+        weights = np.sort(np.concatenate([part.weights for part in parts]))[-df:]
+        return cls(np.maximum(weights, 1e-6), max(part.scale for part in parts))
+
+    def tail(self, deviance: float) -> float:
+        """The larger of the two p-values."""
+        weights = self.weights
+        weighted = matched_tail(deviance, weights.sum(), 2 * (weights**2).sum(), 8 * (weights**3).sum())
+        return max(weighted, float(chdtrc(len(weights), deviance / self.scale)))

@@ -1,7 +1,7 @@
 """Products with the histories of sparse channels, at a cost set by the spikes and not by the bins.
 
-A spike at sample s reaches the samples s, s + 1, ... s + width - 1, so every product is a sum of short
-stretches of one vector. `width` is a multiple of LANES, and vectors end in `width` samples of padding.
+A spike at sample s reaches the samples s, s + 1, ... s + span - 1, so every product is a sum of short
+stretches of one vector. Nothing checks bounds: vectors must run `span` + PADDING samples past the last spike.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 LANES = 8
+PADDING = 2 * LANES
+
+_CACHED_SUMS = 2**18
 
 
 class Events(NamedTuple):
@@ -57,23 +60,39 @@ def _add_lanes(typing: Any, into: Any, at: Any, values: Any, start: Any, factor:
 
 @numba.njit(cache=True, nogil=True)
 def add_responses(events: Events, kernels: np.ndarray, total: np.ndarray) -> None:
-    """Adds to `total` each train's convolution with its row of `kernels` (train, lag)."""
-    width = kernels.shape[1]
+    """Adds to `total` each train's convolution with its row of `kernels` (train, lag).
+
+    It writes whole groups of LANES samples, since a read that overlaps the last write in part would stall.
+    """
+    n_trains, span = kernels.shape
+    padded = np.zeros((n_trains, span + 3 * LANES))
+    padded[:, LANES : LANES + span] = kernels
     for event in range(len(events.time)):
-        time, row, size = events.time[event], events.train[event] * width, events.size[event]
-        for lag in range(0, width, LANES):
-            _add_lanes(total, time + lag, kernels, row + lag, size)
+        time, size = events.time[event], events.size[event]
+        early = time & (LANES - 1)
+        first = events.train[event] * padded.shape[1] + LANES - early
+        for lag in range(0, span + LANES - 1, LANES):
+            _add_lanes(total, time - early + lag, padded, first + lag, size)
 
 
 @numba.njit(cache=True, nogil=True)
-def triggered_sums(events: Events, signal: np.ndarray, n_trains: int, width: int) -> np.ndarray:
+def triggered_sums(events: Events, signal: np.ndarray, n_trains: int, span: int) -> np.ndarray:
     """(train, lag): the sum of `signal` at each lag after the train's spikes."""
-    sums = np.zeros((n_trains, width))
+    sums = _aligned_rows(n_trains, span)
     for event in range(len(events.time)):
-        time, row, size = events.time[event], events.train[event] * width, events.size[event]
-        for lag in range(0, width, LANES):
+        time, row, size = events.time[event], events.train[event] * sums.shape[1], events.size[event]
+        for lag in range(0, span, LANES):
             _add_lanes(sums, row + lag, signal, time + lag, size)
-    return sums
+    return sums[:, :span]
+
+
+@numba.njit(cache=True, nogil=True)
+def _aligned_rows(n_rows: int, span: int) -> np.ndarray:
+    """Zeros, with rows padded to whole vectors that do not straddle cache lines."""
+    width = -(-span // LANES) * LANES
+    room = np.zeros(n_rows * width + LANES)
+    first = -np.int64(room.ctypes.data // 8) % LANES
+    return room[first : first + n_rows * width].reshape(n_rows, width)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -92,39 +111,49 @@ def triggered_columns(
 
 
 @numba.njit(cache=True, nogil=True)
-def half_gram(events: Events, by_train: np.ndarray, basis: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def half_gram(events: Events, basis: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(train, regressor, train, regressor): with its transpose added, the weighted Gram matrix.
 
-    `basis` is (train, lag, regressor), and `by_train` sorts the events by train and then by time.
+    `basis` is (train, lag, regressor). Trains are taken in groups whose sums fit in the processor's cache.
     """
-    n_trains, width, n_regressors = basis.shape
+    n_trains, span, n_regressors = basis.shape
     half = np.zeros((n_trains, n_regressors, n_trains, n_regressors))
-    edges = np.searchsorted(events.train[by_train], np.arange(n_trains + 1))
-    by_lags = np.zeros((width, width))
-    for later in range(n_trains):
-        sums = _pair_sums(events, by_train[edges[later] : edges[later + 1]], weight, n_trains, width)
-        for earlier in range(n_trains):
-            for gap in range(width):
-                for lag in range(width - gap):
-                    by_lags[lag, lag + gap] = sums[earlier, gap, lag]
-            half[later, :, earlier, :] = basis[later].T @ by_lags @ basis[earlier]
+    group = min(max(_CACHED_SUMS // (n_trains * span * (span + LANES)), 1), n_trains)
+    by_lags = np.zeros((n_trains, span, span))
+    for first in range(0, n_trains, group):
+        sums = _pair_sums(events, first, group, weight, n_trains, span)
+        for later in range(first, min(first + group, n_trains)):
+            for earlier in range(n_trains):
+                for gap in range(span):
+                    for lag in range(span - gap):
+                        by_lags[earlier, lag + gap, lag] = sums[later - first, earlier, gap, lag]
+            reduced = (by_lags.reshape(-1, span) @ basis[later]).reshape(n_trains, span, n_regressors)
+            for earlier in range(n_trains):
+                half[later, :, earlier, :] = reduced[earlier].T @ basis[earlier]
     return half
 
 
 @numba.njit(cache=True, nogil=True)
 def _pair_sums(
-    events: Events, chosen: np.ndarray, weight: np.ndarray, n_trains: int, width: int
+    events: Events, first: int, group: int, weight: np.ndarray, n_trains: int, span: int
 ) -> np.ndarray:
-    """(train, gap, lag): `weight` at each lag after a chosen event that follows one of `train` by `gap`."""
-    sums = np.zeros((n_trains, width, width))
-    for event in chosen:
-        time, share = events.time[event], 0.5  # an event's pair with itself is in both halves
-        for other in range(event, -1, -1):
-            gap = time - events.time[other]
-            if gap >= width:
+    """(later, earlier, gap, lag): `weight` at each lag after a spike that follows another by `gap`.
+
+    The later spike is of one of the `group` trains from `first` on.
+    """
+    sums = _aligned_rows(group * n_trains * span, span)
+    times, trains, sizes = events
+    width = sums.shape[1]
+    for event in np.flatnonzero((trains >= first) & (trains < first + group)):
+        time, later = times[event], (trains[event] - first) * n_trains
+        size = sizes[event] / 2  # a spike's pair with itself is in both halves
+        for back in range(event + 1):
+            other = np.uint64(event - back)
+            gap = time - times[other]
+            if gap >= span:
                 break
-            row, size = (events.train[other] * width + gap) * width, events.size[event] * events.size[other]
-            for lag in range(0, width - gap, LANES):
-                _add_lanes(sums, row + lag, weight, time + lag, share * size)
-            share = 1.0
-    return sums
+            row = ((later + trains[other]) * span + gap) * width
+            for lag in range(0, span - gap, LANES):
+                _add_lanes(sums, row + lag, weight, time + lag, size * sizes[other])
+            size = sizes[event]
+    return sums.reshape(group, n_trains, span, width)

@@ -13,7 +13,7 @@ from causalinfo.glm.matrix import Matrix
 RIDGE = 1e-6
 
 _GAIN_LEFT = 1e-6
-_STEPS_PER_HESSIAN = 8
+_STEPS_PER_HESSIAN = 12
 _MOST_STEPS = 400
 _LONGEST_STEP = 6.0
 # The z score of overdispersion at which Poisson gives way: in an anchor, and in a neighbour of a Poisson anchor.

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from causalinfo.core.design import Design
 from causalinfo.core.memory import require_memory
 from causalinfo.glm.baseline import Baseline
-from causalinfo.glm.events import LANES, Events
+from causalinfo.glm.events import PADDING, Events
 from causalinfo.glm.matrix import Histories, Matrix
 
 SPARSE_BELOW = 0.12  # the share of non-zero samples below which spike by spike beats writing columns out
@@ -40,7 +40,7 @@ class Timeline:
         self.design = design
         steps = np.minimum(np.diff(design.rows, prepend=-1), design.depth + 1)
         self.rows = np.cumsum(steps) - 1
-        self.size = int(self.rows[-1]) + 1 + design.depth + LANES
+        self.size = int(self.rows[-1]) + 1 + design.depth + PADDING
         self._samples = np.repeat(design.rows - self.rows, steps) + np.arange(self.rows[-1] + 1)
         self.is_row = np.zeros(self.size, dtype=bool)
         self.is_row[self.rows] = True
@@ -161,10 +161,20 @@ class Layout:
                 mask[block.columns[self._within[term]]] = True
         return mask
 
+    def with_present(self, channels: frozenset[int]) -> np.ndarray:
+        """(column,): all but the terms at lag 0 of the other channels."""
+        wanted = np.zeros(self.timeline.design.series.n_channels + 1, dtype=bool)
+        wanted[[*channels, -1]] = True
+        return wanted[self._present_of]
+
     @cached_property
-    def past(self) -> np.ndarray:
-        """(column,): all but the terms at lag 0."""
-        return ~self.mask(term for term in self._within if term.lags == (0,))
+    def _present_of(self) -> np.ndarray:
+        """(column,): the channel whose present each holds, or −1."""
+        channels = np.full(self.matrix.n_columns, -1)
+        for term in self._within:
+            if term.lags == (0,):
+                channels[self.mask([term])] = term.channel
+        return channels
 
 
 def _channel_bases(

@@ -1,15 +1,15 @@
 """The full and the reduced model behind each query, with the work that queries share done once."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from causalinfo.core.design import Design
-from causalinfo.core.query import Column, Query
+from causalinfo.core.query import Column, Query, present
 from causalinfo.glm.baseline import Baseline, Survey
 from causalinfo.glm.families import Bernoulli, Counts, Family
 from causalinfo.glm.fitting import Anchor, Fit, fit_afresh
@@ -51,29 +51,24 @@ class Models:
         self._fits: dict[Model, Fit] = {}
         self._lock = Lock()
         self._layout = lru_cache(2)(self._new_layout)
-        self._scope_terms = lru_cache(256)(_terms)
+        self._scope = lru_cache(1024)(_Scope)
 
     def link(self, query: Query) -> Link:
-        """For a query with one target column.
-
-        The matrix holds every channel's present, used or not, so that all measures and targets share it.
-        """
-        target, source = query.target[0][0], _terms(query.source)
-        past, now = self._scope_terms(query.scope)
-        past = dict(past)
-        for channel, lags in source[0].items():
-            past[channel] = tuple(lag for lag in past[channel] if lag not in lags)
-        asked = [Term(*each) for each in source[0].items()] + [Term(channel, (0,)) for channel in source[1]]
-        presents = [Term(channel, (0,)) for channel in {*past, *now, target}]
-        terms = tuple(sorted({*asked, *presents, *(Term(*each) for each in past.items() if each[1])}))
-        now = now - {target}
+        """For a query with one target column."""
+        target, asked = query.target[0][0], _terms(query.source)
+        scope = self._scope(query.scope)
+        terms, now = scope.terms, scope.present - {target}
+        if not scope.distinct.issuperset([*asked, Term(target, (0,))]):
+            terms = _split(terms, asked, target)
         with self._lock:
             layout = self._layout(terms)
-        model = Model(terms, target, now if now - source[1] else frozenset())
+        # If nothing is given at lag 0, the links into a target all start from the model of the past alone.
+        given_now = now.difference(channel for channel, lag in query.source if not lag)
+        model = Model(terms, target, now if given_now else frozenset())
         blocks = [
             block for channel in dict.fromkeys(t.channel for t in asked) for block in layout.blocks[channel]
         ]
-        return Link(model, layout, _with_present(layout, now), layout.mask(asked), blocks)
+        return Link(model, layout, layout.with_present(now), layout.mask(asked), blocks)
 
     def _new_layout(self, terms: tuple[Term, ...]) -> Layout:
         if self.baseline == "auto":
@@ -85,7 +80,7 @@ class Models:
 
     def anchor(self, link: Link) -> Anchor:
         model, matrix = link.model, link.layout.matrix
-        active, dispersed = _with_present(link.layout, model.present), _DISPERSED.get(self.family, "never")
+        active, dispersed = link.layout.with_present(model.present), _DISPERSED.get(self.family, "never")
         if (fit := self._fits.get(model)) is None:
             fit = self._fits[model] = fit_afresh(matrix, self.response(model.target), active, dispersed)
         return Anchor(matrix, self.response(model.target, fit.dispersion), active, fit, dispersed)
@@ -98,7 +93,9 @@ class Models:
 
     def fits(self, link: Link, anchor: Anchor, *, exact: bool = False) -> tuple[Fit, Fit]:
         """The full model and the reduced one."""
-        large = self.design.n_rows * link.layout.matrix.n_columns >= _APPROXIMATE_FROM
+        matrix = link.layout.matrix
+        n_regressors = matrix.n_columns - (matrix.of_baseline.stop - matrix.of_baseline.start)
+        large = self.design.n_rows * n_regressors >= _APPROXIMATE_FROM
 
         def fit(active: np.ndarray) -> Fit:
             return (large and not exact and anchor.approximate_neighbour(active)) or anchor.neighbour(active)
@@ -113,16 +110,25 @@ class Models:
         )
 
 
-def _terms(columns: Iterable[Column]) -> tuple[dict[int, tuple[int, ...]], frozenset[int]]:
-    """Each channel's past lags, and the channels whose present is among the columns."""
-    past, now = defaultdict(list), set()
-    for channel, lag in sorted(columns):
-        if lag:
-            past[channel].append(lag)
-        else:
-            now.add(channel)
-    return {channel: tuple(lags) for channel, lags in past.items()}, frozenset(now)
+class _Scope:
+    """Its terms hold every channel's present, used or not, so that all measures and targets share one matrix."""
+
+    def __init__(self, columns: frozenset[Column]) -> None:
+        self.present = frozenset(channel for channel, lag in columns if not lag)
+        self.terms = _terms(columns.union(present(channel for channel, _ in columns)))
+        self.distinct = frozenset(self.terms)
 
 
-def _with_present(layout: Layout, channels: Iterable[int]) -> np.ndarray:
-    return layout.past | layout.mask(Term(channel, (0,)) for channel in channels)
+def _terms(columns: Iterable[Column]) -> tuple[Term, ...]:
+    """Each channel's present, and its past."""
+    groups = groupby(sorted(columns), lambda column: (column[0], column[1] > 0))
+    return tuple(Term(channel, tuple(lag for _, lag in group)) for (channel, _), group in groups)
+
+
+def _split(terms: Sequence[Term], asked: Sequence[Term], target: int) -> tuple[Term, ...]:
+    """With the source's lags as terms of their own, and the target's present."""
+    taken = {(term.channel, lag) for term in asked for lag in term.lags}
+    rests = (
+        Term(channel, tuple(lag for lag in lags if (channel, lag) not in taken)) for channel, lags in terms
+    )
+    return tuple(sorted({*asked, Term(target, (0,)), *(rest for rest in rests if rest.lags)}))

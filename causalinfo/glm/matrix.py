@@ -16,9 +16,9 @@ class Histories:
 
     def __init__(self, spikes: Events, bases: Sequence[np.ndarray]) -> None:
         self.spikes = spikes
-        width = -(-max(len(basis) for basis in bases) // events.LANES) * events.LANES
+        span = max(len(basis) for basis in bases)
         counts = np.array([basis.shape[1] for basis in bases])
-        self.basis = np.zeros((len(bases), width, counts.max()))
+        self.basis = np.zeros((len(bases), span, counts.max()))
         for padded, basis in zip(self.basis, bases, strict=True):
             padded[: len(basis), : basis.shape[1]] = basis
         self.used = np.arange(counts.max()) < counts[:, None]
@@ -40,12 +40,8 @@ class Histories:
         return (sums @ self.basis).transpose(1, 0, 2)[:, self.used]
 
     def gram(self, weight: np.ndarray) -> np.ndarray:
-        half = events.half_gram(self.spikes, self._by_train, self.basis, weight)[self.used][:, self.used]
+        half = events.half_gram(self.spikes, self.basis, weight)[self.used][:, self.used]
         return half + half.T
-
-    @cached_property
-    def _by_train(self) -> np.ndarray:
-        return np.argsort(self.spikes.train, kind="stable")
 
 
 class Matrix:
@@ -108,7 +104,9 @@ class Matrix:
             if self.baseline is not None:
                 gram[baseline, histories] = self.histories.project_sparse(self.baseline, weight)
             gram[histories, histories] = self.histories.gram(weight)
-        return np.triu(gram) + np.triu(gram, 1).T
+        for block in (dense, baseline, histories):
+            gram[block, : block.start] = gram[: block.start, block].T
+        return gram
 
     @cached_property
     def plain_gram(self) -> np.ndarray:

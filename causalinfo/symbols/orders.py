@@ -30,18 +30,19 @@ def _code_lengths(alphabet: Alphabet, channel: int, ceiling: int) -> list[float]
     target = alphabet.states([(channel, 0)]).tally().states
     cost = _MARGIN + np.log(len(channels) * ceiling)
     chosen = everything = alphabet.phases(channels) or alphabet.states([])
-    shortest, lengths = _code_length(target, chosen), []
+    shortest, spent, lengths = _code_length(target, chosen), 0.0, []
     for lag in range(1, ceiling + 1):
         candidates = [alphabet.states([column]) for column in lagged(channels, [lag])]
         while candidates:
-            tried = [_code_length(target, chosen.join(column)) + cost for column in candidates]
+            tried = [_code_length(target, chosen.join(column)) + spent + cost for column in candidates]
             if min(tried) >= shortest:
                 break
             shortest, chosen = min(tried), chosen.join(candidates.pop(int(np.argmin(tried))))
+            spent += cost
         if everything.size < len(target.codes):
             everything = everything.join(alphabet.states(lagged(channels, [lag])))
-            if (length := _code_length(target, everything) + cost) < shortest:
-                shortest, chosen = length, everything
+            if (length := _code_length(target, everything) + lag * cost) < shortest:
+                shortest, chosen, spent = length, everything, lag * cost
         lengths.append(shortest)
     return lengths
 

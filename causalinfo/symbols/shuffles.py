@@ -48,9 +48,10 @@ class Shuffles:
         return self._is_serial(self.table.targets) and self._is_serial(self.table.sources)
 
     def _is_serial(self, margin: Margin) -> bool:
-        by_stratum = np.argsort(self.table.stratum_of(margin), kind="stable")
+        # Any halving of a stratum's states will do, if it does not follow their order of appearance.
+        by_stratum = np.argsort(self.table.stratum_of(margin) + np.random.default_rng(0).random(len(margin)))
         parity = np.empty(len(margin))
-        parity[by_stratum] = np.arange(len(margin)) % 2  # any function of the state will do
+        parity[by_stratum] = np.arange(len(margin)) % 2
         sums, variances = _serial_products(self._cells, parity[margin.of_cell], self._edges)
         return bool((sums**2 > _SERIAL_Z**2 * variances + 1e-9).any())
 

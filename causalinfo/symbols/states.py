@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from causalinfo.core.design import Design
-from causalinfo.core.locking import locked_scale
+from causalinfo.core.locking import locked_scale, may_be_locked
 from causalinfo.core.query import Column
 from causalinfo.data.kinds import is_whole
 
@@ -114,7 +114,7 @@ class Alphabet:
 
     def phases(self, channels: Iterable[int]) -> States | None:
         """(row,): stretches of the trial so short that what trials share is constant in them, if they share any."""
-        if not self.design.evoked_removed:
+        if not may_be_locked(self.design):
             return None
         for channel in (channels := set(channels)) - self._scales.keys():
             self._scales[channel] = locked_scale(self.design, self.channel(channel).codes, symbolic=True)
