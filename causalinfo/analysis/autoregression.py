@@ -147,32 +147,30 @@ def _fit(table: Adjusted, terms: _Terms, order: int, sparse: bool | None) -> VAR
 
 def _parameters(design: Design, equations: Equations, past: Columns, terms: _Terms) -> dict[str, Any]:
     """Labelled, and in the data's units."""
-    scale, powers = design.scale[: terms.size], np.arange(1, terms.degree + 1)
+    scale, names = design.scale[: terms.size], list(design.series.names[: terms.size])
     own, of_time, of_inputs = np.split(equations.weights * scale, [len(past), len(past) + terms.degree])
-    coefficients, of_time = (
-        _by_lag(design, own, past),
-        of_time / float(design.series.lengths.max()) ** powers[:, None],
+    trend, errors = (
+        _trend(design, of_time, np.vstack([own, of_inputs]), past + terms.inputs),
+        equations.errors,
     )
-    inputs = _by_lag(design, of_inputs, terms.inputs) if terms.inputs else None
-    intercept = (
-        _means(design, present(range(terms.size)))
-        - np.mean(design.time[:, None] ** powers.astype(float), axis=0) @ of_time
-    )
-    for weights, columns in [(coefficients, past), (inputs, terms.inputs)]:
-        if weights is not None:
-            intercept -= _means(design, columns) @ weights.to_numpy().reshape(len(columns), -1)
-    names, errors = list(design.series.names[: terms.size]), equations.errors
     return {
-        "coefficients": coefficients,
+        "coefficients": _by_lag(design, own, past),
         "covariance": xr.DataArray(
             equations.cov * np.outer(scale, scale), {"source": names, "target": names}
         ),
         "standard_errors": None if errors is None else _by_lag(design, errors[: len(past)] * scale, past),
-        "exogenous": inputs,
-        "trend": xr.DataArray(
-            np.vstack([intercept, of_time]), {"power": range(terms.degree + 1), "target": names}
-        ),
+        "exogenous": _by_lag(design, of_inputs, terms.inputs) if terms.inputs else None,
+        "trend": xr.DataArray(trend, {"power": range(terms.degree + 1), "target": names}),
     }
+
+
+def _trend(design: Design, of_time: np.ndarray, weights: np.ndarray, columns: Columns) -> np.ndarray:
+    """(power, target). The intercept is what the other terms leave of each target's mean."""
+    powers = np.arange(1.0, len(of_time) + 1)
+    slopes = of_time / design.series.lengths.max() ** powers[:, None]
+    means = _means(design, columns) / design.scale[[channel for channel, _ in columns]]
+    explained = means @ weights + np.mean(design.time[:, None] ** powers, axis=0) @ slopes
+    return np.vstack([_means(design, present(range(weights.shape[1]))) - explained, slopes])
 
 
 def _by_lag(design: Design, weights: np.ndarray, columns: Columns) -> xr.DataArray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from causalinfo.core.query import Column, Columns, Query
-from causalinfo.var.gram import Gram, invert_triangle
+from causalinfo.var.gram import Gram
 
 EXACT_RATIO = 1e14  # a ratio of explained to unexplained variance that only rounding keeps finite
 ROUNDING = 1e-10  # a residual this small beside its column leaves nothing to explain
@@ -54,41 +54,47 @@ class FullModel:
         outside = () if family.inside else sorted({column for target in self.targets for column in target})
         self.columns = (*sorted(family.scope), *outside)
         self.root = gram.root(self.columns)
-        self.whitening = invert_triangle(self.root)
         position = {column: i for i, column in enumerate(self.columns)}
         source_index, target_index = (
             np.array([[position[column] for column in block] for block in blocks])
             for blocks in (self.sources, self.targets)
         )
-        duals = self.whitening[source_index].mT
-        duals[:, self.n_predictors :] = 0
-        self.directions, triangles = np.linalg.qr(duals)
+        self.directions = self._duals(source_index)
         if family.inside:
-            self.residuals = _whitened(self.whitening[target_index].mT, 0)
-            self.effects = self._from_duals()
+            self.residuals = self._duals(target_index)
+            self.effects = self._from_cosines(self._projected(self.residuals))
         else:
             responses = _whitened(self.root.T[target_index].mT, self.n_predictors)
             self.residuals = responses * (np.arange(len(self.root)) >= self.n_predictors)[:, None]
-            self.effects = self._from_coefficients(responses, source_index, triangles)
+            effects = self._projected(responses)
+            self.effects = effects * (
+                1 + _squares(effects) > ROUNDING**2 * _squares(responses)[self.target_of]
+            )
 
-    def _from_coefficients(
-        self, responses: np.ndarray, source_index: np.ndarray, triangles: np.ndarray
-    ) -> np.ndarray:
-        """Projecting the responses on the directions would be shorter, but loses all digits on filtered data."""
-        size = self.n_predictors
-        coefficients = lapack.dtrtrs(self.root[:size, :size], flat(responses).T[:size])[0]
-        effects = self._by_query(np.linalg.solve(triangles.mT, coefficients[source_index]))
-        return effects * (1 + _squares(effects) > ROUNDING**2 * _squares(responses)[self.target_of])
+    def _duals(self, index: np.ndarray) -> np.ndarray:
+        """For each block, an orthonormal basis of what is orthogonal to all the other predictors.
 
-    def _from_duals(self) -> np.ndarray:
-        """Two blocks' partial correlations are the cosines between their dual vectors."""
-        cosines = self._by_query(flat(self.directions) @ flat(self.residuals).T)
+        The lags of a filtered channel are nearly collinear, so the solve is for orthonormal mixtures of them.
+        """
+        (n_blocks, width), size = index.shape, self.n_predictors
+        duals = np.zeros((n_blocks, len(self.root), width))
+        mixtures = np.asarray(np.linalg.qr(self.root.T[index].mT, mode="r")).mT if width > 1 else 1
+        duals[np.arange(n_blocks)[:, None], index] = mixtures
+        solved = lapack.dtrtrs(self.root[:size, :size], flat(duals).T[:size], trans=1)[0]
+        duals[:, :size] = solved.T.reshape(n_blocks, width, size).mT
+        return np.linalg.qr(duals).Q if width > 1 else _whitened(duals, 0)
+
+    def _projected(self, responses: np.ndarray) -> np.ndarray:
+        table = flat(self.directions) @ flat(responses).T
+        return table.reshape(len(self.sources), -1, *responses.shape[::2])[self.source_of, :, self.target_of]
+
+    @staticmethod
+    def _from_cosines(cosines: np.ndarray) -> np.ndarray:
+        """Two blocks' partial correlations are the cosines between their duals."""
+        if cosines.shape[2] == 1:
+            return cosines / np.sqrt(np.maximum(1 - _squares(cosines), 0.1 / EXACT_RATIO))
         squares, axes = np.linalg.eigh(cosines.mT @ cosines)
         return cosines @ (axes / np.sqrt(np.maximum(1 - squares, 0.1 / EXACT_RATIO))[:, None]) @ axes.mT
-
-    def _by_query(self, table: np.ndarray) -> np.ndarray:
-        shape = len(self.sources), len(self.sources[0]), len(self.targets), -1
-        return table.reshape(shape)[self.source_of, :, self.target_of]
 
 
 def effects_of(gram: Gram, queries: Sequence[Query]) -> Effects:

@@ -34,42 +34,42 @@ class RobustTest:
     def __init__(self, design: Design, run: Run) -> None:
         self.design, self.run, self.stretches = design, run, stretches_of(design)
         self.drift, self.lines = Drift.of(design), find_lines(design)
+        needed = self.drift.degree or self.lines
+        self.table = Adjusted(design, self.drift.terms(design), self.lines) if needed else None
+        self._adjusted_gram: Gram | None = None
 
     def outcomes(self, gram: Gram, queries: Sequence[Query], plain: Effects) -> list[Outcome]:
-        textbook = f_test(plain).outcomes("f")
-        gram, queries, effects, shared = self.adjusted(gram, queries, plain)
-        exact = (plain.log_ratio == 0) | (plain.log_ratio == np.inf)
-        ratios, reasons = effects.ratios.copy(), [shared] * len(queries)
+        textbook, exact = f_test(plain).outcomes("f"), (plain.log_ratio == 0) | (plain.log_ratio == np.inf)
+        gram, queries, effects, shared = self._adjusted(gram, queries, plain)
         doubtful = np.flatnonzero((f_test(effects).pvalue < _CLEARLY_NULL) & ~exact)
+        ratios, flags = effects.ratios.copy(), np.zeros((len(queries), len(_REASONS)), dtype=bool)
         asked = [queries[i] for i in doubtful.tolist()]
         groups = families(asked)
         corrected = self.run.map(lambda family: self._corrected(gram, family, asked), groups, "testing")
-        for family, (shrunk, flags) in zip(groups, corrected, strict=True):
-            changed = flags.any(axis=1)
-            places = doubtful[family.members][changed]
-            store_ratios(ratios, places, shrunk[changed])
-            for place, found in zip(places.tolist(), flags[changed].tolist(), strict=True):
-                reasons[place] += tuple(compress(_REASONS, found))
-        robust = f_test(effects._replace(ratios=ratios)).outcomes("robust f")
-        return [
-            ours._replace(textbook_pvalue=theirs.pvalue, notes=notes) if notes and not settled else theirs
-            for ours, theirs, notes, settled in zip(robust, textbook, reasons, exact.tolist(), strict=True)
-        ]
+        for family, (shrunk, found) in zip(groups, corrected, strict=True):
+            flags[doubtful[family.members]] = found
+            store_ratios(ratios, doubtful[family.members], shrunk)
+        robust, outcomes = f_test(effects._replace(ratios=ratios)).outcomes("robust f"), textbook.copy()
+        for i in np.flatnonzero((flags.any(axis=1) | bool(shared)) & ~exact).tolist():
+            notes = shared + tuple(compress(_REASONS, flags[i]))
+            outcomes[i] = robust[i]._replace(textbook_pvalue=textbook[i].pvalue, notes=notes)
+        return outcomes
 
-    def adjusted(
+    def _adjusted(
         self, gram: Gram, queries: Sequence[Query], plain: Effects
     ) -> tuple[Gram, Sequence[Query], Effects, tuple[str, ...]]:
         """The same regressions with trends fitted and lines taken out, as far as the rows allow."""
-        if not (self.drift.degree or self.lines):
+        if (table := self.table) is None:
             return gram, queries, plain, ()
-        table = Adjusted(self.design, self.drift.terms(self.design), self.lines)
         lost = table.n_means - self.design.n_means + len(table.trend_columns)
         if np.min(plain.df - plain.n_target) < lost:
             return gram, queries, plain, ()
         wider = {scope: scope.union(table.trend_columns) for scope in {query.scope for query in queries}}
         queries = [Query(source, target, wider[scope]) for source, target, scope in queries]
-        gram = Gram(table, gram.columns + table.trend_columns)
-        return gram, queries, effects_of(gram, queries), self._adjustments()
+        latest = self._adjusted_gram
+        if latest is None or latest.columns != gram.columns + table.trend_columns:
+            latest = self._adjusted_gram = Gram(table, gram.columns + table.trend_columns)
+        return latest, queries, effects_of(latest, queries), self._adjustments()
 
     def _adjustments(self) -> tuple[str, ...]:
         sfreq = self.design.series.sfreq
@@ -87,19 +87,14 @@ class RobustTest:
         n_queries, width, n_targets = terms.model.effects.shape
         signs, discount = screen(terms), self._persistence(terms.model, terms.pairs)
         shrink = np.eye(width) - discount
-        suspect = np.reshape(signs, (len(signs), n_queries, -1)).any(axis=(0, 2))
+        suspect = np.reshape(signs, (len(signs), n_queries, -1)).max(axis=(0, 2))
         if (pairs := np.repeat(suspect, n_targets)).any():
-            fewer = FullModel(gram, family._replace(members=list(compress(family.members, suspect))), queries)
-            their_signs = Signs(*(sign[pairs] for sign in signs))
-            shrink[pairs] = shrinkage(Terms(gram, fewer, self.stretches), their_signs) @ shrink[pairs]
-        # Cosines are shrunk, as they are what the null's variance applies to.
-        total = 1 + np.sum(terms.effects**2, axis=1, keepdims=True)
-        shrunk = (shrink @ terms.effects[..., None])[..., 0]
-        shrunk /= np.sqrt(np.maximum(total - np.sum(shrunk**2, axis=1, keepdims=True), 1))
+            fewer = family._replace(members=list(compress(family.members, suspect)))
+            their_terms = Terms(gram, FullModel(gram, fewer, queries), self.stretches)
+            shrink[pairs] = shrinkage(their_terms, Signs(*(sign[pairs] for sign in signs))) @ shrink[pairs]
         flags = [discount.any(axis=(1, 2)), signs.uneven, signs.correlated | signs.coloured, signs.clustered]
-        return shrunk.reshape(n_queries, n_targets, width).mT, np.reshape(flags, (4, n_queries, -1)).max(
-            axis=2
-        ).T
+        by_query = np.reshape(flags, (len(flags), n_queries, -1)).max(axis=2).T
+        return _shrunk(terms.effects, shrink).reshape(n_queries, n_targets, width).mT, by_query
 
     def _persistence(self, model: FullModel, pairs: np.ndarray) -> np.ndarray:
         """(pair, column, column): the share of the effect to discount, along each persistent level."""
@@ -118,3 +113,9 @@ class RobustTest:
             excesses, axes = np.linalg.eigh(discount)
             discount = (axes * (1 - (1 + np.maximum(excesses, 0)) ** -0.5)[:, None]) @ axes.mT
         return discount
+
+
+def _shrunk(effects: np.ndarray, shrink: np.ndarray) -> np.ndarray:
+    """It is the cosines that shrink, as they are what the null's variance applies to."""
+    total, shrunk = 1 + np.sum(effects**2, axis=1, keepdims=True), (shrink @ effects[..., None])[..., 0]
+    return shrunk / np.sqrt(np.maximum(total - np.sum(shrunk**2, axis=1, keepdims=True), 1))

@@ -17,7 +17,7 @@ _HIGHEST_LEVERAGE = 0.95
 def shrinkage(terms: Terms, signs: Signs) -> np.ndarray:
     """(pair, column, column): takes the score's covariance down to the identity, by the estimates called for."""
     wanted = [sign | signs.coloured for sign in (signs.uneven, signs.correlated, signs.clustered)]
-    weights = np.concatenate([terms.model.whitening.T[: terms.model.n_predictors], terms.weights])
+    weights = np.concatenate([terms.whitening[: terms.model.n_predictors], terms.weights])
     covariances = np.zeros((3, len(terms.pairs), terms.width, terms.width))
     for rows in terms.stretches:
         values, (count, length) = terms.read(rows, weights), rows.shape
