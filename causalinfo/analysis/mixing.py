@@ -67,11 +67,12 @@ def mixing_notes(design: Design, roles: Roles) -> tuple[str, ...]:
             return ()
     strongest = np.unravel_index(np.abs(correlation).argmax(), correlation.shape)
     first, second = (design.series.names[channels[each]] for each in strongest)
-    others = f", and {count - 1} more pairs are alike" * (count > 1)
+    others = f", the most of {count} such pairs" * (count > 1)
     return (
-        f"Sensor mixing is likely: {first!r} and {second!r} correlate at lag 0 beyond what the past explains "
-        f"(r = {correlation[strongest]:.2f}){others}. Slow sampling or a hidden common input does the same. "
-        "Check directions with time_reversed=True in network or spectral_granger.",
+        f"{first!r} and {second!r} correlate at lag 0 beyond what the past explains "
+        f"(r = {correlation[strongest]:.2f}{others}). Sensor mixing is likely if these are nearby sensors; "
+        "slow sampling or a hidden common input does the same. Check directions with time_reversed=True in "
+        "network or spectral_granger.",
     )
 
 

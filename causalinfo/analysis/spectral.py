@@ -238,8 +238,8 @@ class _Study:
     def labelled(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         names = list(self.nodes.names)
         coords = {"source": names, "target": names, "frequency": self.frequencies}
-        shared = xr.Coordinates(coords)
-        return {name: xr.DataArray(each, shared, list(coords)) for name, each in arrays.items()}
+        template = xr.DataArray(arrays["value"], coords, list(coords))
+        return {name: template.copy(deep=False, data=each) for name, each in arrays.items()}
 
 
 def _across_links(pvalues: np.ndarray, correction: str) -> np.ndarray:
