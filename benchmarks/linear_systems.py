@@ -51,6 +51,12 @@ def _hum(rng, n, trials, size):
     return (autoregress(noise, 0.5)[..., BURN_IN:] + hum).squeeze()
 
 
+def _outliers(rng, n):
+    channels = _settled(rng, (2, n), 0.5)
+    channels[:, rng.integers(n, size=3)] += 12 * rng.standard_normal((2, 3))
+    return channels
+
+
 def _varying_response(rng, n):
     time = np.arange(50)
     wave = 4 * np.exp(-(((time - 20) / 8) ** 2)) * np.sin(time / 2)
@@ -82,6 +88,7 @@ NULLS = [
     ),
     _system("1 to 40 Hz with the filter's edges", partial(_filtered_with_edges, band=(1, 40))),
     _system("random walks, 4 lags", _walks, lags=4),
+    _system("twice-integrated noise", lambda rng, n: _walks(rng, n).cumsum(axis=1)),
     _system("random walks with drift", _drifting_walks, lags=1),
     _system("random walks in noise", _noisy_walks),
     _system("ten random walks", partial(_walks, channels=10), lags=1, channels=10),
@@ -91,6 +98,8 @@ NULLS = [
     _system("one hum in both channels", partial(_hum, trials=1, size=2), lags=3, rows=2000),
     _system("one faint hum in both channels", partial(_hum, trials=1, size=0.4), lags=3, rows=2000),
     _system("one hum in both channels, 20 trials", partial(_hum, trials=20, size=2), lags=3, rows=2000),
+    _system("one hum 50 times the noise, 20 trials", partial(_hum, trials=20, size=50), lags=5, rows=2500),
+    _system("three outliers in both channels", _outliers),
     _system("an evoked response of varying size", _varying_response, rows=2000),
     _system("an offset in each trial", _trial_offsets, rows=1000),
     _system("two trials with an evoked response", _two_trials),

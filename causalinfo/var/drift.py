@@ -1,5 +1,6 @@
 """Slow movement of a channel's level: trends, steps, and roots near 1."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +23,14 @@ class Habit(NamedTuple):
 
     degree: int
     steps: list[int]
-    span: float
+    spans: np.ndarray
     innovations: np.ndarray  # of some of the rows, with norm 1
 
 
 class Drift(NamedTuple):
     degree: int  # of the polynomial trend that some channel needs
     steps: tuple[int, ...]  # the rows at which some channel's mean jumps
-    spans: np.ndarray  # (channel,): the data's length over the channel's memory
+    spans: np.ndarray  # (channel, 2): the data's length over the memory of the two roots nearest to 1
     correlation: np.ndarray  # (channel, channel): of the innovations
 
     @classmethod
@@ -38,17 +39,15 @@ class Drift(NamedTuple):
         trends = polynomials(design, min(affordable, _HIGHEST_DEGREE))
         habits = [_habit(design, channel, trends) for channel in range(design.series.n_channels)]
         degrees, steps, spans, innovations = zip(*habits, strict=True)
-        distinct = list(dict.fromkeys(step for each in steps for step in each))[
-            : min(affordable, _MOST_STEPS)
-        ]
-        return cls(max(degrees), tuple(distinct), np.array(spans), np.inner(innovations, innovations))
+        distinct = tuple(dict.fromkeys(chain(*steps)))[: min(affordable, _MOST_STEPS)]
+        return cls(max(degrees), distinct, np.array(spans), np.inner(innovations, innovations))
 
     def terms(self, design: Design) -> np.ndarray:
         """(row, term): the trends and the steps."""
         return np.hstack([polynomials(design, self.degree), np.arange(design.n_rows)[:, None] >= self.steps])
 
     def excess_variance(self, source: int, targets: np.ndarray, among: list[int]) -> np.ndarray:
-        """What a root near 1 adds to the variance of the t statistic of the source's level, for each target.
+        """(target, 2): what each of the source's two slowest roots adds to the variance of a t statistic.
 
         Least squares underestimates such roots. The error reaches the source's coefficient through the
         channels that happen to move with it, and through correlated innovations (Stambaugh's bias). The
@@ -56,10 +55,11 @@ class Drift(NamedTuple):
         channels, from random walks to roots of 0.8.
         """
         span = self.spans[source]
-        crowd = 4 + np.minimum((span + 1) / (self.spans[among] + 1), 1).sum()
+        crowd = 4 + np.minimum((span + 1) / (self.spans[among, :1] + 1), 1).sum(axis=0)
         chance = 1.45 * crowd / (span + crowd)
         # This bias is largest when the estimated root is lowest, so it allows for a higher one.
-        shared = (1.5 + self.degree) * self.correlation[source, targets] ** 2 * 5 / (max(span - 14, 0) + 5)
+        shared = (1.5 + self.degree) * 5 / (np.maximum(span - 14, 0) + 5)
+        shared = np.outer(self.correlation[source, targets] ** 2, shared)
         return np.maximum(np.hypot(chance, shared) - 0.2, 0)
 
 
@@ -82,9 +82,9 @@ def _habit(design: Design, channel: int, trends: np.ndarray) -> Habit:
     whitening = invert_triangle(root)
     innovations = whitening[:, -1] @ values[:, :: -(-design.n_rows // _ROWS_FOR_CORRELATION)]
     weights = whitening[:n_lags, : n_lags + degree] @ root[: n_lags + degree, -1]
-    span = design.n_rows * _distance_from_one(weights) - (4 + 7 * degree)  # less the bias at a unit root
+    spans = design.n_rows * _distances_from_one(weights) - (4 + 7 * degree)  # less the bias at a unit root
     steps = _steps(values, threshold + 8) if degree else []
-    return Habit(degree, steps, max(span, 0), innovations / max(np.linalg.norm(innovations), 1e-300))
+    return Habit(degree, steps, np.maximum(spans, 0), innovations / max(np.linalg.norm(innovations), 1e-300))
 
 
 def _root(values: np.ndarray) -> np.ndarray:
@@ -93,10 +93,13 @@ def _root(values: np.ndarray) -> np.ndarray:
     return np.linalg.cholesky(values @ values.T + ridge, upper=True)
 
 
-def _distance_from_one(weights: np.ndarray) -> float:
-    """(1 − root) / root for an autoregression's largest root, by one Newton step from 1."""
-    shortfall, slope = 1 - weights.sum(), weights @ np.arange(1, len(weights) + 1)
-    return float(shortfall / max(slope - shortfall, 1e-3)) if slope > 0 else 1e3
+def _distances_from_one(weights: np.ndarray) -> np.ndarray:
+    """Of an autoregression's two nearest roots, over their sizes. An explosive root counts as 1."""
+    companion = np.eye(len(weights), k=-1)
+    companion[:1] = weights
+    roots = np.linalg.eigvals(companion)
+    sizes = np.maximum(np.abs(roots), 1e-3)
+    return np.sort(np.append(np.abs(1 - roots / np.maximum(sizes, 1)) / sizes, [1e3, 1e3]))[:2]
 
 
 def _steps(values: np.ndarray, threshold: float) -> list[int]:

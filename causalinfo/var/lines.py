@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 from scipy.special import fdtri
 
@@ -50,14 +51,18 @@ def find_lines(design: Design) -> list[float]:
     if length < _SHORTEST_WINDOW:
         return []
     channels = range(design.series.n_channels)
-    power = np.array([_periodogram(design.columns([(c, 0)], windows.ravel()), length) for c in channels])
-    flank, bar = _flank_and_bar(count, length, len(channels))
-    prominence = _prominence(power, _PADDING * np.arange(1, flank + 1)) / bar
+    power = np.array([_periodogram(design, channel, windows, 1) for channel in channels])
+    pooled = np.sum(power / (power.mean(axis=1, keepdims=True) + 1e-300), axis=0, keepdims=True)
+    # A faint line in all channels stands out sooner in their sum, which is worth at least two of them.
+    alone = _prominence(power, *_flank_and_bar(count, length, len(channels)))
+    prominence = np.maximum(alone.max(axis=0), _prominence(pooled, *_flank_and_bar(2 * count, length, 1))[0])
+    prominence[1:-1] *= (prominence[1:-1] >= prominence[:-2]) & (prominence[1:-1] > prominence[2:])
     found: list[float] = []
     while prominence.max() > 1 and len(found) < min(length // 12, 8):
-        channel, peak = np.unravel_index(prominence.argmax(), prominence.shape)
-        found.append(_summit(power[channel], int(peak)) / (_PADDING * length))
-        prominence[:, max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
+        peak = int(prominence.argmax())
+        tapered = _periodogram(design, int(alone[:, peak].argmax()), windows, np.hanning(length - 1))
+        found.append(_summit(tapered, peak) / (_PADDING * length))
+        prominence[max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
     return sorted(found)
 
 
@@ -83,30 +88,31 @@ def _flank_and_bar(count: int, length: int, n_channels: int) -> tuple[int, float
     return int(widths[bars.argmin()]), float(bars.min())
 
 
-def _periodogram(values: np.ndarray, length: int) -> np.ndarray:
+def _periodogram(design: Design, channel: int, windows: np.ndarray, taper: np.ndarray | float) -> np.ndarray:
     """Of the differences, whose slow drifts do not leak over the whole band."""
-    steps = np.diff(values.reshape(-1, length)).astype(np.float32)
-    return np.sum(np.abs(fft.rfft(steps, _PADDING * length)) ** 2, axis=0, dtype=float)
+    steps = np.diff(design.columns([(channel, 0)], windows.ravel()).reshape(windows.shape)) * taper
+    waves = fft.rfft(steps.astype(np.float32), _PADDING * windows.shape[1])
+    return np.sum(np.abs(waves) ** 2, axis=0, dtype=float)
 
 
-def _prominence(power: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each local maximum over the mean of its higher flank; 0 elsewhere, and near the ends of the band."""
-    reach, size = offsets[-1], power.shape[1]
+def _prominence(power: np.ndarray, flank: int, bar: float) -> np.ndarray:
+    """The power over `bar` times the mean of its higher flank; 0 near the ends of the band."""
+    reach, size = _PADDING * flank, power.shape[1]
     mirrored = np.pad(power, [(0, 0), (reach, reach)], mode="reflect")
-    below, above = (
-        sum(mirrored[:, reach + offset : reach + offset + size] for offset in side)
-        for side in (-offsets, offsets)
-    )
-    ratio = power * len(offsets) / (np.maximum(below, above) + 1e-12 * power.max() + 1e-300)
-    ratio[:, 1:-1] *= (power[:, 1:-1] >= power[:, :-2]) & (power[:, 1:-1] > power[:, 2:])
+    sums = sliding_window_view(mirrored, size + reach + _PADDING, axis=1)[:, ::_PADDING].sum(axis=1)
+    higher = np.maximum(sums[:, :size], sums[:, -size:])
+    ratio = power * flank / (bar * higher + 1e-12 * power.max() + 1e-300)
     ratio[:, : 2 * _PADDING] = ratio[:, -_PADDING:] = 0
     return ratio
 
 
-def _summit(power: np.ndarray, peak: int) -> float:
-    """The top of the parabola through a peak and its neighbours."""
-    before, top, after = np.sqrt(power[peak - 1 : peak + 2])
-    return float(peak + (after - before) / (2 * (2 * top - before - after)))
+def _summit(power: np.ndarray, near: int) -> float:
+    """The top of the parabola through the highest point within half a bin and its neighbours."""
+    first = near - _PADDING // 2
+    peak = first + int(power[first : first + _PADDING + 1].argmax())
+    before, top, after = np.log(power[peak - 1 : peak + 2] + 1e-300)
+    bend = 2 * top - before - after
+    return float(peak + np.clip((after - before) / (2 * bend), -1, 1)) if bend > 0 else float(near)
 
 
 def _orthonormal_waves(frequencies: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -97,7 +97,10 @@ class RobustTest:
         return _shrunk(terms.effects, shrink).reshape(n_queries, n_targets, width).mT, by_query
 
     def _persistence(self, model: FullModel, pairs: np.ndarray) -> np.ndarray:
-        """(pair, column, column): the share of the effect to discount, along each persistent level."""
+        """(pair, column, column): the share of the effect to discount, along each persistent level.
+
+        A second root near 1 makes the source's changes persistent too, so it counts along every axis.
+        """
         among = sorted({channel for channel, lag in model.columns if lag})
         targets = np.array([channel for block in model.targets for channel, _ in block])[pairs[:, 1]]
         width = model.directions.shape[2]
@@ -108,10 +111,11 @@ class RobustTest:
                 excess = self.drift.excess_variance(column[0], targets[own], among)
                 if excess.any():
                     level = model.directions[place].T @ model.root[:, model.columns.index(column)]
-                    discount[own] += excess[:, None, None] * np.outer(level, level) / (level @ level)
+                    axes = [np.outer(level, level) / (level @ level), np.eye(width)]
+                    discount[own] += np.tensordot(excess, axes, 1)
         if discount.any():
-            excesses, axes = np.linalg.eigh(discount)
-            discount = (axes * (1 - (1 + np.maximum(excesses, 0)) ** -0.5)[:, None]) @ axes.mT
+            excesses, vectors = np.linalg.eigh(discount)
+            discount = (vectors * (1 - (1 + np.maximum(excesses, 0)) ** -0.5)[:, None]) @ vectors.mT
         return discount
 
 

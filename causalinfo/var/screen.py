@@ -52,9 +52,12 @@ def _sums(terms: Terms, rows: np.ndarray, weights: np.ndarray) -> list[np.ndarra
     values = terms.read(rows, weights)
     directions, residuals = terms.split(values)
     sizes = np.einsum("scr,scr->sr", directions, directions) - terms.width / terms.n_rows
+    hidden = (
+        sizes / np.maximum(1 - 2 * np.maximum(sizes, 0), 0.1) ** 2
+    )  # the fit shrinks an outlier's residual
     source_lags, residual_lags = terms.split(lagged_products(values, length, n_lags))
     return [
-        terms.n_rows * (sizes @ np.square(residuals).T)[tuple(terms.pairs.T)].astype(float),
+        terms.n_rows * (hidden @ np.square(residuals).T)[tuple(terms.pairs.T)].astype(float),
         np.einsum("sr,sr->s", sizes, sizes).astype(float),
         np.trace(terms.cluster_covariance(rows, directions, residuals), axis1=1, axis2=2),
         source_lags.sum(axis=1),

@@ -80,7 +80,7 @@ def test_drift_locates_a_step_and_measures_a_root():
     design = Design.of(ci.TimeSeries(data), 1)
     drift = Drift.of(design)
     assert design.rows[list(drift.steps)].tolist() == [3000]
-    assert drift.spans[1] == pytest.approx(5000 * 0.1 / 0.9, rel=0.2)
+    assert drift.spans[1, 0] == pytest.approx(5000 * 0.1 / 0.9, rel=0.2)
 
 
 def test_the_sandwich_by_rows_is_the_hc3_score_variance():
