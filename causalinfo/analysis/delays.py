@@ -23,6 +23,7 @@ from causalinfo.results.pair import Origin
 from causalinfo.results.scan import DelayScan
 
 _LONGEST_DELAY = 50
+_SUPPORT = 0.001  # corrected p-values below this say nothing of which delay is the better
 
 
 @reproducible
@@ -59,8 +60,10 @@ def delay_scan(
     answers = run.map(lambda query: answer(prepared, [query], test, len(queries))[0], queries, "delays")
     values = xr.DataArray([float(each.estimate.value) for each in answers], {"lag": list(tried)}, "lag")
     pvalues = adjust(np.array([each.outcome.pvalue if each.outcome else np.nan for each in answers]), "holm")
-    best = int(np.argmax(values.values))
-    corrected = {} if test is None else {"pvalue": float(pvalues[best]), "textbook_pvalue": None}
+    best = _peak(values.values, pvalues)
+    corrected: dict[str, Any] = (
+        {} if test is None else {"pvalue": float(pvalues[best]), "textbook_pvalue": None}
+    )
     return DelayScan(
         measure=TRANSFER_ENTROPY.name,
         side=side,
@@ -70,6 +73,12 @@ def delay_scan(
         _origin=Origin(chosen, setting.design, run, queries[best]),
         **measurement_fields(setting, chosen, roles, answers[best]) | corrected,
     )
+
+
+def _peak(values: np.ndarray, pvalues: np.ndarray) -> int:
+    """The largest value among the delays that the test supports, so that a noisy estimate cannot win."""
+    supported = ~(pvalues > max(pvalues.min(), _SUPPORT))  # all of them, if there was no test
+    return int(np.argmax(np.where(supported, values, -np.inf)))
 
 
 def _delays(series: TimeSeries, delays: Iterable[int] | None) -> tuple[int, ...]:

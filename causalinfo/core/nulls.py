@@ -22,10 +22,10 @@ _IAAFT_ROUNDS = 100
 
 
 class Sources(NamedTuple):
-    """The source block of several draws: that of one draw is `pool[index[draw]]`."""
+    """The source block of several draws: that of one draw is `pool[picks[draw]]`."""
 
     pool: np.ndarray  # (entry, column)
-    index: np.ndarray  # (draw, row)
+    picks: np.ndarray  # (draw, row)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ class Reordering(Null):
         signals, channels = design.signals, _channels(query)
         valid, taken = np.flatnonzero(signals.valid), np.arange(len(signals.valid))
         taken[valid] = valid[self.shuffler(signals.trial[valid], signals.time[valid])(rng)]
-        cells = np.ix_(taken, channels)
+        cells = np.ix_(taken, np.array(channels))
         return _with_channels(design, query, design.series.values[cells], design.values[cells])
 
     def sources(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from causalinfo.core.protocol import Analytic, Estimate, Outcome, Prepared, Test
+from causalinfo.core.protocol import Analytic, Estimate, Outcome, Prepared, Resampling, Test
 from causalinfo.core.query import Query
 from causalinfo.inference.resampling import Surrogates, resample
 
@@ -28,13 +28,23 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
     estimates = prepared.estimate(queries)
     # A named test alone keeps its counted p-value; after a correction that could never be small enough.
     tail = family > 1 or not isinstance(test, Surrogates)
+    if all(isinstance(each, Resampling) for each in tests):  # one query's tests in a row share their work
+        outcomes = [_largest(prepared, [query], tests, family, tail)[0] for query in queries]
+    else:
+        outcomes = _largest(prepared, queries, tests, family, tail)
+    return [Answer(*both) for both in zip(estimates, outcomes, strict=True)]
+
+
+def _largest(
+    prepared: Prepared, queries: Sequence[Query], tests: Sequence[Test], family: int, tail: bool
+) -> list[Outcome | None]:
     largest: dict[int, Outcome] = {}
     for each in tests:
         unsettled = [i for i in range(len(queries)) if i not in largest or largest[i].pvalue <= _CLEARLY_NULL]
         outcomes = _run(prepared, [queries[i] for i in unsettled], each, family, tail) if unsettled else []
         for i, outcome in zip(unsettled, outcomes, strict=True):
             largest[i] = _larger(largest[i], outcome) if i in largest else outcome
-    return [Answer(estimate, largest.get(i)) for i, estimate in enumerate(estimates)]
+    return [largest.get(i) for i in range(len(queries))]
 
 
 def declared_tests(prepared: Prepared, test: TestLike) -> tuple[Test, ...]:

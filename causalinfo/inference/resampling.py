@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -69,7 +70,7 @@ class Surrogates:
             raise ValueError("size is 1, and a cell of one row has nothing to trade. Use 2 or more.")
 
     def declared(self) -> Resampling:
-        sized = {} if self.size is None else {"size": self.size}
+        sized: dict[str, Any] = {} if self.size is None else {"size": self.size}
         null = nulls.Custom(function=self.method) if callable(self.method) else METHODS[self.method](**sized)
         return Resampling(null, self.n_resamples, self.early_stop)
 

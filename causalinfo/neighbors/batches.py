@@ -6,8 +6,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from causalinfo.core.run import Run
-from causalinfo.neighbors import counting, lanes
-from causalinfo.neighbors.estimates import Rule, digamma_table, local_information
+from causalinfo.neighbors import lanes
+from causalinfo.neighbors.estimates import Line, Rule, digamma_table, local_information
 from causalinfo.neighbors.simd import LANES, aligned
 from causalinfo.neighbors.tree import build_tree, in_leaves, leaf_boxes
 
@@ -84,19 +84,30 @@ class Batches:
         return device if (device := self.run.torch_device()) != "cpu" and _has_triton() else "cpu"
 
     @cached_property
-    def _order(self) -> np.ndarray:
+    def _shared(self) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel's given and fixed blocks. If it only searches, one tree over both serves it better."""
         if self._on_a_line:
-            return np.argsort(self.given[0]).astype(np.uint32)
-        return build_tree(self._anchor).order
+            return np.concatenate([self.given, self.fixed]), self.fixed[:0]
+        return self._anchor, self.fixed
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return build_tree(self._shared[0]).order
+
+    @cached_property
+    def _line(self) -> tuple[Line, np.ndarray]:
+        """The given column sorted, and where its rows are in the tree."""
+        line = Line(self.given[0].astype(np.float32))
+        return line, np.argsort(self._order)[line.order]
 
     @cached_property
     def _layout(self) -> lanes.Layout:
-        given, fixed = (in_leaves(block, self._order) for block in (self._anchor, self.fixed))
-        boxes = np.full((-(-len(given) // LANES) * LANES, len(self._anchor), 2), np.inf, np.float32)
+        given, fixed = (in_leaves(block, self._order) for block in self._shared)
+        boxes = np.full((-(-len(given) // LANES) * LANES, given.shape[1], 2), np.inf, np.float32)
         boxes[: len(given)] = leaf_boxes(given)
-        boxes = boxes.reshape(len(boxes) // LANES, LANES, len(self._anchor), 2).transpose(0, 2, 3, 1).copy()
+        by_lane = boxes.reshape(len(boxes) // LANES, LANES, given.shape[1], 2).transpose(0, 2, 3, 1).copy()
         clock = self.rule.times(self._order, np.float32)
-        return lanes.Layout(given, fixed, boxes, clock, self.rule.window, digamma_table(self.rows))
+        return lanes.Layout(given, fixed, by_lane, clock, self.rule.window, digamma_table(self.rows))
 
     def _lane_sums(self, pool: np.ndarray, index: np.ndarray) -> np.ndarray:
         layout, groups = self._layout, -(-len(index) // LANES)
@@ -123,14 +134,10 @@ class Batches:
         return sums
 
     def _line_sum(self, pool: np.ndarray, index: np.ndarray, radii: np.ndarray) -> float:
-        """Σ ψ(n_z + 1) − ψ(n_mz + 1). Along a sorted line, each radius holds one slice of the rows."""
-        line, psi = self._layout.given.ravel()[: self.rows], self._layout.digamma
-        first, last, with_moved = np.empty((3, self.rows), np.intp)
-        moved = aligned((self.rows + LANES,), np.float32)
-        moved[: self.rows] = pool.take(index.take(self._order))
-        counting.spans_on_line(line, line, radii, first, last)
-        counting.counts_in_spans(moved, radii, first, last, with_moved)
-        return psi.take(last - first - 1, mode="clip").sum() - psi.take(with_moved - 1, mode="clip").sum()
+        """Σ ψ(n_z + 1) − ψ(n_mz + 1)."""
+        (line, positions), psi = self._line, self._layout.digamma
+        alone, with_moved = line.counts(radii.take(positions), [pool.take(index.take(line.order))])
+        return psi.take(alone).sum() - psi.take(with_moved).sum()
 
 
 @cache

@@ -14,6 +14,7 @@ from causalinfo.neighbors.tree import Tree, build_tree, new_stack
 
 _ROWS_WORTH_THREADS = 3000
 _ROWS_WORTH_REORDERING = 30_000
+_MOST_ROWS_FOR_A_LINE = 3000
 _LEAVES_A_TASK = 2048  # at most; also how soon Ctrl-C is heard
 
 
@@ -48,7 +49,12 @@ def local_information(x: np.ndarray, y: np.ndarray, z: np.ndarray, rule: Rule, r
         radii = _block_extents(tree, radii[0], (len(x), len(z), len(y)), rule, run)
     near_first = tree.order if joint.shape[1] >= _ROWS_WORTH_REORDERING else None
     del tree
-    xz, yz, alone = _counts(joint, radii, spaces, near_first, rule, run)
+    if (len(joint), len(z), rule.algorithm, rule.window) == (3, 1, 1, 0) and z.size < _MOST_ROWS_FOR_A_LINE:
+        line, counts = Line(z[0]), np.empty(joint.shape, np.intp)
+        counts[:, line.order] = line.counts(radii[0, line.order], [x[0, line.order], y[0, line.order]])
+        alone, xz, yz = counts
+    else:
+        xz, yz, alone = _counts(joint, radii, spaces, near_first, rule, run)
     psi = digamma_table(joint.shape[1])
     if rule.algorithm == 1:
         return psi[rule.k - 1] + psi[alone] - psi[xz] - psi[yz]
@@ -123,6 +129,26 @@ def _counts(
             clock = np.arange(rows) if rule.clock is None else rule.clock
             counting.discount_window(joint[space], radii[space], clock, rule.window, counts)
     return found
+
+
+class Line:
+    """A sorted column, along which each radius holds one slice of the rows. No tree counts as quickly there."""
+
+    def __init__(self, column: np.ndarray) -> None:
+        self.order = np.argsort(column)
+        self._ascending = column[self.order]
+
+    def counts(self, radii: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
+        """The other rows within the radii: on the line, then with each other column. All is in the line's order."""
+        first, last = np.empty((2, len(radii)), np.intp)
+        counts = np.empty((1 + len(others), len(radii)), np.intp)
+        counting.spans_on_line(self._ascending, self._ascending, radii, first, last)
+        np.subtract(last, first, out=counts[0])
+        padded = aligned((len(radii) + LANES,), radii.dtype)
+        for column, out in zip(others, counts[1:], strict=True):
+            padded[: len(radii)] = column
+            counting.counts_in_spans(padded, radii, first, last, out)
+        return np.maximum(counts - 1, 0)
 
 
 class _Counter:

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="no-untyped-def, assignment, var-annotated"
+# mypy: disable-error-code="no-untyped-def, assignment, misc, var-annotated"
 """Triton kernels. A program serves ROWS rows of one leaf for DRAWS surrogates, which lie along the threads.
 
 `shared` is (dimension, position), the given block and then the fixed one; `table` is the moved block as

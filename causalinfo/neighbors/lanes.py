@@ -197,8 +197,10 @@ def _add_shell(
     for leaf in notes.leaves[measured:leaves]:
         _measure_leaf(layout, row, np.intp(leaf), notes)
     for leaf in notes.leaves[:leaves]:
-        at = np.intp(leaf) * LANES
-        listed = _append(notes.shells, listed, _between(load(notes.both, at), inner, outer), at, notes.places)
+        first = np.intp(leaf) * LANES
+        listed = _append(
+            notes.shells, listed, _between(load(notes.both, first), inner, outer), first, notes.places
+        )
     store(notes.shells, listed, fill(notes.shells, row))  # the row itself is infinitely far away
     listed = (listed + 3) & ~3
     notes.floors[before >> 2 : listed >> 2] = inner
@@ -229,6 +231,7 @@ def _merge(table: np.ndarray, row: int, notes: Scratch, at: int, listed: int) ->
     radius = load(notes.best, notes.best.size - LANES)
     while at < listed and bits(pick(notes.floors, at >> 2) < radius):
         a, b, c, e = _joint_distances(table, table.shape[1], row, notes.shells, at, notes.both)
+        # For a few neighbours, merging costs less than mispredicting whether to.
         if len(notes.best) <= 4 or bits(minimum(minimum(a, b), minimum(c, e)) < radius):
             radius = keep_smallest(notes.best, a, b, c, e)
         at += 4

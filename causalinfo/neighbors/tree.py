@@ -159,4 +159,4 @@ def _partition(keys: np.ndarray, order: np.ndarray, pivot: float) -> int:
         keys[position], order[position] = keys[below], order[below]
         keys[below], order[below] = key, row
         below += np.uint64(key < pivot)
-    return np.intp(below)
+    return int(np.intp(below))

@@ -18,6 +18,12 @@ def test_a_delay_is_found_and_not_taken_for_the_order(estimator):
     assert "at delay 25" in str(scan)
 
 
+def test_a_noisy_estimate_does_not_beat_a_delay_that_the_test_supports():
+    data = ci.simulate.LINKS["linear_link"].sample(300, rng=1)
+    scan = ci.delay_scan(data, 0, 1, delays=range(1, 21), lags=1, estimator=ci.KSG(k=1))
+    assert scan.by_lag.idxmax() != scan.delay == 1
+
+
 def test_symbols_are_scanned_too():
     bits = np.random.default_rng(0).choice(["up", "down"], 600)
     scan = ci.delay_scan({"x": bits, "y": np.roll(bits, 7)}, "x", "y", delays=range(1, 11))

@@ -68,10 +68,11 @@ def test_skewed_data_is_as_good_as_gaussian():
     assert measure(np.exp(PAIR.sample(2000, rng=0)), lags=2).value == pytest.approx(HALF_LN2, abs=0.05)
 
 
-def test_an_exact_prediction_is_large_and_finite():
+def test_an_exact_prediction_is_infinite_and_said_so():
     x = np.random.default_rng(0).normal(size=500)
     result = measure(np.column_stack([x[1:], x[:-1]]), test="auto")
-    assert 3 < result.value < np.inf
+    assert result.value == np.inf
+    assert "predicts the target exactly" in str(result)
     assert result.pvalue < 1e-4
 
 

@@ -1,5 +1,6 @@
 """What the two k-NN estimators share: surrogates in batches, the default test and intervals."""
 
+import math
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -84,6 +85,8 @@ class Nearest(Prepared):
         parts = [self.design.subset(part) for part in np.array_split(np.arange(rows), count)]
         values = [self.estimator.prepare(part, self.run).estimate([query])[0].value for part in parts]
         value = self.estimate([query])[0].value
+        if math.isinf(value):
+            return value, value
         margin = stdtrit(count - 1, (1 + level) / 2) * np.std(values, ddof=1) / np.sqrt(count)
         drift = value - np.mean(values)
         return float(value - margin + min(drift, 0)), float(value + margin + max(drift, 0))

@@ -22,8 +22,8 @@ from causalinfo.estimators.nearest.innovations import innovations, most_linear, 
 from causalinfo.estimators.nearest.memory import unexplained_memory
 from causalinfo.neighbors.batches import Batches
 
-_MOST_ROWS = 50_000
-_STRETCHES = 25  # of a longer recording
+_MOST_ROWS = 20_000
+_STRETCHES = 10  # of a longer recording
 _ROWS_A_PART = 2000
 _NEIGHBOURS = 32
 _GIVEN_WEIGHT = 0.5

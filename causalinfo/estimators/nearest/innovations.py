@@ -11,7 +11,7 @@ from numpy.random import Generator
 from causalinfo.estimators.nearest.columns import normal_scores
 from causalinfo.smooth import loo_residuals
 
-_NOISE_FLOOR = 1e-7  # in z-scores; keeps an exact prediction from leaving only rounding error, or ties
+NOISE_FLOOR = 1e-7  # in z-scores; keeps an exact prediction from leaving only rounding error, or ties
 _LEAST_SPREAD = 0.25
 _CLEARLY_TIGHTER = 0.01
 
@@ -28,7 +28,7 @@ def most_linear(blocks: list[np.ndarray]) -> list[np.ndarray]:
 def innovations(block: np.ndarray, given: np.ndarray, rng: Generator) -> np.ndarray:
     """What a smooth function of `given` leaves of the block."""
     residuals = loo_residuals(block.T, given.T).T if len(given) else block
-    return residuals + _NOISE_FLOOR * rng.standard_normal(block.shape)
+    return residuals + NOISE_FLOOR * rng.standard_normal(block.shape)
 
 
 def spread_of(residuals: np.ndarray, given: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ Too few lags, a filter or a trend leave innovations that are not white. Two seri
 few independent rows, and mimic a link. The default test therefore regresses the target on this memory too.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
@@ -40,7 +42,7 @@ def _worth_adding(responses: np.ndarray, known: np.ndarray, candidates: np.ndarr
     rows = responses.shape[1]
     if not len(candidates) or rows < 2 * (len(known) + len(candidates) + len(responses)) + 8:
         return 0
-    triangle = np.linalg.qr(np.vstack([np.ones(rows), known, candidates, responses]).T, mode="r")
+    triangle: Any = np.linalg.qr(np.vstack([np.ones(rows), known, candidates, responses]).T, mode="r")
     squares = np.square(triangle[1 + len(known) :, -len(responses) :])
     errors = np.cumsum(squares[::-1], axis=0)[::-1][: len(candidates) + 1]
     penalty = np.arange(len(errors)) * len(responses) * np.log(rows)

@@ -1,13 +1,23 @@
 """KSG on innovations."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.random import Generator
 
+from causalinfo.core.protocol import Estimate
 from causalinfo.core.query import Columns, Query
 from causalinfo.estimators.knn import KSG
 from causalinfo.estimators.nearest.base import Nearest
 from causalinfo.estimators.nearest.columns import HEAVY_ATOM, Reader, normal_scores, rule_for
-from causalinfo.estimators.nearest.innovations import innovations, most_linear, rounded_out, shrunk
+from causalinfo.estimators.nearest.innovations import (
+    NOISE_FLOOR,
+    innovations,
+    most_linear,
+    rounded_out,
+    shrunk,
+)
 from causalinfo.neighbors.batches import Batches
 from causalinfo.neighbors.estimates import Rule, local_entropy, local_information
 
@@ -16,9 +26,13 @@ _WIDER = 2.5
 _GIVEN_WEIGHT = 0.4
 _WEAK, _STRONG = 0.08, 0.2  # nats; between them the estimate passes from the direct form to the other
 _COARSE_STEP = 0.4  # of the innovations' deviation; dithering a finer grid loses about 1% of its variance
+_EXACT = "The source predicts the target exactly, so the information is infinite."
 
 
 class OnInnovations(Nearest):
+    def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
+        return [each._replace(notes=(_EXACT,) * math.isinf(each.value)) for each in super().estimate(queries)]
+
     def local(self, query: Query) -> np.ndarray:
         return np.sum([self._local(link) for link in query.chain()], axis=0)
 
@@ -40,6 +54,8 @@ class OnInnovations(Nearest):
         # A strong link is a thin ridge, which neighbourhoods overreach. Regressing on the source as well
         # moves most of it into two entropies of one dimension, at some cost in variance.
         full = innovations(y, np.concatenate([x, z]), rng)
+        if full.std() < 2 * NOISE_FLOOR and reduced.std() > 100 * NOISE_FLOOR:
+            return np.full_like(direct, np.inf)
         gain = self._entropy_given(reduced, given) - self._entropy_given(full, given)
         return (1 - strength) * direct + strength * (
             gain + self._information(source, normal_scores(full), given)
