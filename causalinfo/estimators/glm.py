@@ -204,7 +204,7 @@ class PreparedGLM(Prepared):
             power, scale = self._spectra.of_residuals(anchor), underdispersion(anchor)
             for query, link in links:
                 weights = self._spectra.inflation(link, power) * small_sample_factor(link, anchor)
-                chances[query] = Chance(weights, scale)
+                chances[query] = Chance(weights, scale, self._spectra.freedom(link, power))
         return chances
 
     def local(self, query: Query) -> np.ndarray:

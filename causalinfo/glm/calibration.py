@@ -66,6 +66,11 @@ class Spectra:
         """The weights of the χ² variables, of one degree of freedom each, whose sum the deviance follows."""
         return np.concatenate([self._inflation(link, block, residual_power) for block in link.blocks])
 
+    def freedom(self, link: Link, residual_power: np.ndarray) -> float:
+        """The degrees of freedom of that estimate, which are few where both spectra have one narrow peak."""
+        products = (self._of_source(block.train) * (residual_power + 1e-9) for block in link.blocks)
+        return min(2 / ((each / each.sum()) ** 2 / self.widths).sum() for each in products)
+
     def _inflation(self, link: Link, block: Block, residual_power: np.ndarray) -> np.ndarray:
         given, asked = link.reduced[block.columns], link.source[block.columns]
         basis = np.hstack([block.basis[:, given], block.basis[:, asked]])
@@ -113,14 +118,19 @@ class Chance(NamedTuple):
 
     weights: np.ndarray
     scale: float
+    freedom: float  # of the weights, which are estimates
 
     @classmethod
     def of_sum(cls, parts: Sequence["Chance"], df: int) -> "Chance":
         weights = np.sort(np.concatenate([part.weights for part in parts]))[-df:]
-        return cls(np.maximum(weights, 1e-6), max(part.scale for part in parts))
+        return cls(
+            np.maximum(weights, 1e-6), max(part.scale for part in parts), min(part.freedom for part in parts)
+        )
 
     def tail(self, deviance: float) -> float:
         """The larger of the two p-values."""
         weights = self.weights
-        weighted = matched_tail(deviance, weights.sum(), 2 * (weights**2).sum(), 8 * (weights**3).sum())
+        reach = weights.mean() * self.freedom  # the logarithm turns F into χ²
+        discounted = reach * np.log1p(deviance / reach) * (1 + (len(weights) - 1) / (2 * self.freedom))
+        weighted = matched_tail(discounted, weights.sum(), 2 * (weights**2).sum(), 8 * (weights**3).sum())
         return max(weighted, float(chdtrc(len(weights), deviance / self.scale)))

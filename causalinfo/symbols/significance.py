@@ -1,6 +1,7 @@
 """The tests of a table."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtrc
@@ -8,6 +9,7 @@ from scipy.special import chdtrc
 from causalinfo.core.deviance import matched_tail
 from causalinfo.core.protocol import Outcome
 from causalinfo.symbols.shuffles import Shuffles
+from causalinfo.symbols.surrogates import is_small, with_other_sources
 from causalinfo.symbols.table import Table
 
 Draw = Callable[[np.random.Generator, int], np.ndarray]
@@ -15,6 +17,7 @@ Draw = Callable[[np.random.Generator, int], np.ndarray]
 _FIRST_DRAWS = 100
 _ENOUGH_EXCEEDANCES = 20
 _BEYOND_DOUBT = 1e-12
+_CLEARLY_NULL = 0.25
 
 _SPARSE = "The table is too sparse for χ², so the target was permuted within each conditioning state."
 _SERIAL = (
@@ -35,22 +38,39 @@ def permutation_test(table: Table, rng: np.random.Generator, n_draws: int) -> Ou
 
 
 def default_test(table: Table, rng: np.random.Generator, most_draws: int) -> Outcome:
+    """The largest p-value of the tests that the table calls for."""
     textbook = g_test(table)
     if not table.df:
         return textbook._replace(
             notes=("No conditioning state holds two sources and two targets to compare.",)
         )
-    shuffles, outcomes = Shuffles(table), [textbook]
-    if not table.supports_chi_squared:
-        outcomes = [_sequential(table, shuffles.permuted, rng, most_draws, "permutation", _SPARSE)]
-    if shuffles.is_serial:
-        outcomes.append(_sequential(table, shuffles.rotated, rng, most_draws, "rotation", _SERIAL))
+    shuffles, sequential = Shuffles(table), partial(_sequential, table, rng, most_draws)
+    outcomes = [
+        textbook if table.supports_chi_squared else sequential(shuffles.permuted, "permutation", _SPARSE)
+    ]
+    if outcomes[0].pvalue <= _CLEARLY_NULL and shuffles.is_serial:
+        outcomes.append(rotation := sequential(shuffles.rotated, "rotation", _SERIAL))
+        if rotation.null is not None and is_small(table, table.source_states.size):
+            outcomes.append(sequential(partial(_shifted, table, rotation.null.mean()), "rotation", _SERIAL))
     largest = max(outcomes, key=lambda outcome: outcome.pvalue)
     return largest if largest is textbook else largest._replace(textbook_pvalue=textbook.pvalue)
 
 
+def _shifted(table: Table, mean: float, rng: np.random.Generator, n_draws: int) -> np.ndarray:
+    """Deviances with the source shifted in time, moved to the mean of the rotations.
+
+    Rotations treat the strata as independent, and so can vary too little. Shifts keep that dependence, but
+    lose the source's tie to what is given, and so have the wrong mean.
+    """
+    sources, n_rows = table.source_states.codes[table.cell_of_row], table.n_rows
+    twice = np.tile(np.arange(n_rows, dtype=np.int32), 2)
+    offsets = rng.integers(n_rows // 20 + 1, n_rows - n_rows // 20, n_draws)
+    deviances = with_other_sources(table, sources, [twice[offset:][:n_rows] for offset in offsets])
+    return deviances - deviances.mean() + mean
+
+
 def _sequential(
-    table: Table, draw: Draw, rng: np.random.Generator, most: int, name: str, note: str
+    table: Table, rng: np.random.Generator, most: int, draw: Draw, name: str, note: str
 ) -> Outcome:
     """Stops once the answer is plain. Beyond the largest draw, the p-value comes from a curve fitted to them."""
     null = draw(rng, min(_FIRST_DRAWS, most))

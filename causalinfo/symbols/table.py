@@ -32,7 +32,8 @@ class Table:
         self.cell_of_row, self.counts, self.n_rows = cells.states.codes, cells.counts, len(given.codes)
         given = given.take(cells.firsts)
         self.strata = Margin(given, self.counts)
-        self.sources = Margin(given.join(source.take(cells.firsts)), self.counts)
+        self.source_states = source.take(cells.firsts).tally().states  # (cell,)
+        self.sources = Margin(given.join(self.source_states), self.counts)
         self.targets = Margin(given.join(target.take(cells.firsts)), self.counts)
 
     def stratum_of(self, margin: Margin) -> np.ndarray:
