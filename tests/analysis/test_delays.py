@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import causalinfo as ci
+from causalinfo.analysis.delays import _peak
 
 
 def delayed(delay, rows=500):
@@ -19,9 +20,10 @@ def test_a_delay_is_found_and_not_taken_for_the_order(estimator):
 
 
 def test_a_noisy_estimate_does_not_beat_a_delay_that_the_test_supports():
-    data = ci.simulate.LINKS["linear_link"].sample(300, rng=1)
-    scan = ci.delay_scan(data, 0, 1, delays=range(1, 21), lags=1, estimator=ci.KSG(k=1))
-    assert scan.by_lag.idxmax() != scan.delay == 1
+    values = np.array([0.03, 0.04, 0.05])
+    assert _peak(values, np.array([0.02, 0.6, 1.0])) == 0
+    assert _peak(values, np.array([1e-9, 1e-5, 1.0])) == 1
+    assert _peak(values, np.full(3, np.nan)) == 2
 
 
 def test_symbols_are_scanned_too():
