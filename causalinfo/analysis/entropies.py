@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from causalinfo.analysis.setting import Setting, _involved
+from causalinfo.analysis.setting import Setting, involved
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import Roles, Side, checked_side
 from causalinfo.core.query import Query, lagged, present
@@ -35,7 +35,7 @@ def entropy_rate(
     information rate. The other options are those of `transfer_entropy`.
     """
     whole = as_series(data)
-    series, (block, others) = _involved(whole, [("target", whole.positions(target))], given)
+    series, (block, others) = involved(whole, [("target", whole.positions(target))], given)
     chosen, run = choose_estimator(estimator, series, block), Run.of(rng, n_jobs, device, progress)
     at_once = present(others) if checked_side(side) == "present" else ()
     setting = Setting.of(series, Roles((), block, others), [chosen], run, lags=lags, evoked=evoked)

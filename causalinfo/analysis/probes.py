@@ -14,7 +14,7 @@ from causalinfo.core.query import Query
 from causalinfo.core.run import Run
 from causalinfo.core.windows import Window
 from causalinfo.inference.answers import answer
-from causalinfo.var.localization import frequency_pvalues
+from causalinfo.var.localization import frequency_pvalues, without_drift_and_lines
 from causalinfo.var.routes import Panel, VarRoute
 
 _POINTS_IN_A_BAND = 32
@@ -79,7 +79,8 @@ class SpectralProbe(Probe):
         return 2 * self.values(design, run) - np.mean(halves, axis=0)
 
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
-        by_frequency = frequency_pvalues(self._route(design), self.panels, self.nodes.blocks, run)[self.cells]
+        route = self._route(without_drift_and_lines(design))
+        by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, run)[self.cells]
         pvalues = np.maximum(by_frequency, self.time_domain.pvalues(design, run)[:, None])
         return pvalues.min(axis=-1) if self.averaged else pvalues  # they are corrected for all frequencies
 

@@ -47,7 +47,7 @@ def open_pair(
     """Just the channels involved, and their roles."""
     series = as_series(data)
     blocks = [("source", series.positions(source)), ("target", series.positions(target))]
-    series, numbered = _involved(series, blocks, given)
+    series, numbered = involved(series, blocks, given)
     return series, Roles(*numbered)
 
 
@@ -64,7 +64,7 @@ def open_nodes(data: Any, channels: NodesLike, given: Channels | None) -> tuple[
         ]
     if len(blocks) < 2:
         raise DataError(f"A network needs at least two nodes, and got {[name for name, _ in blocks]}.")
-    series, numbered = _involved(series, blocks, given)
+    series, numbered = involved(series, blocks, given)
     return series, Nodes(tuple(name for name, _ in blocks), tuple(numbered[:-1]), numbered[-1])
 
 
@@ -89,7 +89,7 @@ def _means_rest(series: TimeSeries, given: Channels) -> bool:
     return isinstance(given, str) and given == "rest"
 
 
-def _involved(
+def involved(
     series: TimeSeries, blocks: list[tuple[str, tuple[int, ...]]], given: Channels | None
 ) -> tuple[TimeSeries, list[tuple[int, ...]]]:
     """The series cut down to the blocks and then `given`, with each one's new positions."""

@@ -95,5 +95,4 @@ def _mean_over_pieces(
     read: Callable[[Design, Run], np.ndarray], design: Design, run: Run, pieces: Sequence[range]
 ) -> np.ndarray:
     """(1, link, ...)."""
-    rows = (slice(*np.searchsorted(design.trial, [trials.start, trials.stop])) for trials in pieces)
-    return np.mean([read(design.subset(each), run) for each in rows], axis=0, keepdims=True)
+    return np.mean([read(design.alone(trials), run) for trials in pieces], axis=0, keepdims=True)

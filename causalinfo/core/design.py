@@ -13,7 +13,7 @@ from causalinfo.data.series import TimeSeries
 
 Selection = slice | np.ndarray
 _ALL = slice(None)
-_CHUNK_CELLS = 2**22
+_CHUNK_CELLS = 2**19
 
 
 class Design:
@@ -84,8 +84,8 @@ class Design:
         return _gather(self.series.values, columns, self.rows[rows])
 
     def chunks(self, width: int) -> Iterator[slice]:
-        """Slices of the rows, each small enough to hold `width` columns in some tens of megabytes."""
-        size = max(_CHUNK_CELLS // max(width, 1), 256)
+        """Slices of the rows, each small enough to hold `width` columns in a few megabytes."""
+        size = max(_CHUNK_CELLS // max(width, 1), 1024)
         return (slice(first, first + size) for first in range(0, self.n_rows, size))
 
     def subset(self, rows: Selection) -> "Design":
@@ -103,7 +103,15 @@ class Design:
     def backwards(self) -> "Design":
         """The same windows with time running backwards, and so in the opposite order."""
         last = len(self.series.values) - 1
-        return Design(self.signals.backwards(), self.depth, last - (self.rows[::-1] - self.depth))
+        signals = self.signals.taken(slice(None, None, -1), self.series.lengths[::-1])
+        return Design(signals, self.depth, last - (self.rows[::-1] - self.depth))
+
+    def alone(self, trials: range) -> "Design":
+        """The rows of these trials, in a series that holds no others."""
+        lengths = self.series.lengths
+        samples = slice(lengths[: trials.start].sum(), lengths[: trials.stop].sum())
+        rows = self.rows[slice(*np.searchsorted(self.rows, [samples.start, samples.stop]))] - samples.start
+        return Design(self.signals.taken(samples, lengths[trials]), self.depth, rows)
 
     def extended(self, like: Sequence[int], raw: np.ndarray, values: np.ndarray) -> "Design":
         """These rows with surrogate channels appended, each of the kind and scale of a channel in `like`.

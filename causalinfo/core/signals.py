@@ -44,33 +44,35 @@ class Signals:
     @classmethod
     def joined(cls, parts: Sequence["Signals"]) -> "Signals":
         """The trials of all parts, each still in its own standard units and less its own evoked response."""
-        joined = copy.copy(parts[0])
-        vars(joined).pop("history", None)
         series = concatenate([part.series for part in parts])
-        values = np.asfortranarray(np.concatenate([part.standardized.values for part in parts]))
-        joined.valid = np.concatenate([part.valid for part in parts])
-        joined.leverage = np.concatenate([part.leverage for part in parts])
+        values = np.concatenate([part.standardized.values for part in parts])
+        valid = np.concatenate([part.valid for part in parts])
         # So that a part's gain shows in no form of the values.
         raw = np.where(np.array(series.kinds) == "continuous", values, series.values)
-        joined.series = series.replace(values=np.where(joined.valid[:, None], raw, np.nan))
-        joined.trial, joined.time = series.trial_of_sample, series.time_of_sample
-        joined.evoked_removed = any(part.evoked_removed for part in parts)
-        joined.standardized = Standardized(values, np.ones(series.n_channels))
-        return joined
+        return max(parts, key=lambda part: part.evoked_removed)._over(
+            series.replace(values=np.where(valid[:, None], raw, np.nan)),
+            valid,
+            np.concatenate([part.leverage for part in parts]),
+            Standardized(values, np.ones(series.n_channels)),
+        )
 
-    def backwards(self) -> "Signals":
-        """The same samples in the opposite order."""
-        turned = copy.copy(self)
-        vars(turned).pop("history", None)
-        turned.series = self.series.replace(
-            values=self.series.values[::-1], lengths=self.series.lengths[::-1]
+    def taken(self, samples: slice, lengths: np.ndarray) -> "Signals":
+        """These samples, as trials of these lengths, in the same standard units."""
+        series = self.series.replace(values=self.series.values[samples], lengths=lengths)
+        values, scale = self.standardized
+        return self._over(
+            series, self.valid[samples], self.leverage[samples], Standardized(values[samples], scale)
         )
-        turned.valid, turned.leverage = self.valid[::-1], self.leverage[::-1]
-        turned.trial, turned.time = turned.series.trial_of_sample, turned.series.time_of_sample
-        turned.standardized = self.standardized._replace(
-            values=np.asfortranarray(self.standardized.values[::-1])
-        )
-        return turned
+
+    def _over(
+        self, series: TimeSeries, valid: np.ndarray, leverage: np.ndarray, units: Standardized
+    ) -> "Signals":
+        other = copy.copy(self)
+        vars(other).pop("history", None)
+        other.series, other.valid, other.leverage = series, valid, leverage
+        other.trial, other.time = series.trial_of_sample, series.time_of_sample
+        other.standardized = units._replace(values=np.asfortranarray(units.values))
+        return other
 
     @cached_property
     def history(self) -> np.ndarray:

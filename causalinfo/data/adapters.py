@@ -85,6 +85,8 @@ def join_trials(trials: Sequence[Recording]) -> Recording:
 
 
 def _from_labelled(array: Any) -> Recording:
+    import pandas as pd
+
     from causalinfo.data.tables import from_table
 
     time, trial = (
@@ -97,10 +99,19 @@ def _from_labelled(array: Any) -> Recording:
             f"Cannot tell the roles of the dims {array.dims}. "
             "Name them 'time', 'channel' and, if there are trials, 'trial'."
         )
-    array = array.transpose(*trial, *time, *channel).rename({time[0]: "time"})
-    trials = array if trial else [array]
-    recording = join_trials([from_table(each.to_pandas()) for each in trials])
-    return recording._replace(sfreq=array.attrs.get("sfreq", recording.sfreq))
+    array = array.transpose(*trial, *time, *channel)
+    # A table of positions places the times once for all trials: NaN marks a gap.
+    timing = from_table(
+        pd.DataFrame({"position": np.arange(array.shape[-2])}, array.get_index(time[0]).rename("time"))
+    )
+    positions = np.ma.filled(timing.columns[0].astype(float), np.nan)
+    values = np.ma.array(array.values[..., np.nan_to_num(positions).astype(int), :])
+    values[..., np.isnan(positions), :] = np.ma.masked
+    columns, lengths, *_ = _from_array(values)
+    names = [str(name) for name in array.get_index(channel[0])]
+    return Recording(
+        columns, lengths, names, array.attrs.get("sfreq", timing.sfreq), timing.start, timing.notes
+    )
 
 
 def _signal_names(instance: Any) -> list[str]:

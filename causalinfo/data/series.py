@@ -161,9 +161,7 @@ class TimeSeries:
         close = difflib.get_close_matches(str(channel), self.names, n=1)
         listed = ", ".join(map(repr, self.names[:12])) + (", ..." if self.n_channels > 12 else "")
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise DataError(
-            f"There is no channel {channel!r}. The {self.n_channels} channels are {listed}.{hint}"
-        )
+        raise DataError(f"There is no channel {channel!r}. The channels are {listed}.{hint}")
 
     def pick(self, channels: Channels) -> "TimeSeries":
         """Only these channels, in this order."""

@@ -35,7 +35,11 @@ def estimator_named(estimator: EstimatorLike) -> Estimator:
 def default_for(series: TimeSeries, targets: Iterable[int], continuous: str) -> str:
     """The estimator that "auto" stands for, by the kind of the targets."""
     kinds = {series.kinds[target] for target in targets}
-    return "discrete" if "symbol" in kinds else "glm" if kinds == {"count"} else continuous
+    if "symbol" in kinds or kinds == {"count"}:
+        return "discrete" if "symbol" in kinds else "glm"
+    return (
+        "kernel" if max(map(len, series.labels)) > 2 else continuous
+    )  # the others take no symbols as inputs
 
 
 def choose_estimator(estimator: EstimatorLike, series: TimeSeries, targets: Iterable[int]) -> Estimator:

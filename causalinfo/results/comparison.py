@@ -1,6 +1,6 @@
 """Several estimators on the same links."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from os import PathLike
@@ -17,6 +17,7 @@ from causalinfo.results.links import as_html, as_text, formatted
 
 _TEST_COLUMNS = ("value", "pvalue", "adjusted_pvalue")
 _IGGC_COLUMNS = ("iggc", "iggc_nats")
+_LEGEND = "Each cell is the value (and its p-value); * marks a link that the estimator found."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -97,13 +98,9 @@ class Comparison(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         """The notes of all networks; those of some alone carry their estimators' names."""
-        holders: dict[str, list[str]] = {}
-        for name, net in self.networks.items():
-            for note in net.notes:
-                holders.setdefault(note, []).append(name)
+        holders = _holders({name: net.notes for name, net in self.networks.items()})
         return tuple(
-            note if len(names) == len(self) else f"{', '.join(names)}: {note}"
-            for note, names in holders.items()
+            note if names == ", ".join(self) else f"{names}: {note}" for note, names in holders.items()
         )
 
     def headline(self) -> str:
@@ -116,29 +113,38 @@ class Comparison(Result):
 
     def summary(self) -> pd.DataFrame:
         """Each link as text, those that most estimators found first."""
+        links = self.by_link()
+        found, pvalues = (links.xs(column, axis=1, level=1) for column in ("significant", "pvalue"))
+        found = found.eq(True)
+        cells = {name: list(map(_cell, links[name, "value"], pvalues[name], found[name])) for name in self}
         frame = self.to_frame()
-        rank = (
-            frame.filter(regex="(?<!adjusted)_pvalue$").min(axis=1) - frame["found_by"].str.split().str.len()
-        )
-        frame = frame.loc[rank.sort_values(kind="stable").index]
-        cells = {name: list(map(_cell, frame[f"{name}_value"], frame[f"{name}_pvalue"])) for name in self}
-        rest = frame.filter([*_IGGC_COLUMNS, "found_by"])
-        return frame[["source", "target"]].assign(**cells).join(formatted(rest))
+        frame = frame[["source", "target"]].assign(**cells).join(formatted(frame.filter(_IGGC_COLUMNS)))
+        return frame.iloc[np.lexsort([pvalues.min(axis=1), -found.sum(axis=1)])]
 
     def footer(self) -> str:
         lines = [
-            f"Instantaneous coupling, {name}: {net.coupling.listing('↔', most=4)}"
-            for name, net in self.networks.items()
-            if net.coupling and net.coupling.test
+            f"Instantaneous coupling, {names}: {edges}"
+            for edges, names in _holders(
+                {
+                    name: [net.coupling.listing("↔", most=4)]
+                    for name, net in self.networks.items()
+                    if net.coupling and net.coupling.test
+                }
+            ).items()
         ]
         lines += [f"Left out, {name}: {reason}" for name, reason in self.left_out.items()]
+        lines += [
+            f"Note: {first} and {second} share one test, so they find the same links; their values are their own."
+            for first, second in combinations(self, 2)
+            if self[first].test and self[first].pvalue.equals(self[second].pvalue)
+        ]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
     def __str__(self) -> str:
         agreement = as_text(self.agreement.reset_index())
         parts = [
             self.headline(),
-            as_text(self.summary()),
+            f"{as_text(self.summary())}\n{_LEGEND}",
             agreement and f"Agreement\n{agreement}",
             self.footer(),
         ]
@@ -146,13 +152,23 @@ class Comparison(Result):
 
     def _repr_html_(self) -> str:
         agreement = as_html("Agreement", self.agreement.reset_index(), self.footer())
-        return as_html(self.headline(), self.summary(), "") + agreement
+        return as_html(self.headline(), self.summary(), _LEGEND) + agreement
 
 
-def _cell(value: float, pvalue: float) -> str:
+def _holders(statements: Mapping[str, Iterable[str]]) -> dict[str, str]:
+    """Each distinct statement, with the estimators that make it."""
+    holders: dict[str, list[str]] = {}
+    for name, made in statements.items():
+        for statement in made:
+            holders.setdefault(statement, []).append(name)
+    return {statement: ", ".join(names) for statement, names in holders.items()}
+
+
+def _cell(value: float, pvalue: float, found: bool) -> str:
     if np.isnan(value):
         return ""
-    return text.number(value) + ("" if np.isnan(pvalue) else f" ({text.p_equals(pvalue)})")
+    tested = "" if np.isnan(pvalue) else f" ({text.probability(pvalue)})"
+    return text.number(value) + tested + ("*" if found else " ")
 
 
 def _agreement(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, float]:

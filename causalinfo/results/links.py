@@ -77,7 +77,7 @@ def formatted(frame: pd.DataFrame) -> pd.DataFrame:
             if name in ("time", "delay")
             else text.number
         )
-        shown[name] = frame[name].map(style, na_action="ignore").fillna("")
+        shown[name] = [style(each) if pd.notna(each) else "" for each in frame[name]]
     return shown
 
 

@@ -89,7 +89,7 @@ class Measurement(Finding):
     def sentence(self) -> str:
         """The finding in one line."""
         link = text.link(self.source, ARROWS.get(self.measure, "→"), self.target, self.given)
-        parts = [f"{link}: {text.number(self.value)}{self.unit}"]
+        parts = [f"{link}: {text.number(self.value)}{self.unit * bool(np.isfinite(self.value))}"]
         if "bits_per_spike" in self.diagnostics:
             parts[0] += f" ({text.number(self.diagnostics['bits_per_spike'])} bits per spike)"
         if self.pvalue is not None:

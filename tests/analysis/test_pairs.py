@@ -87,3 +87,12 @@ def test_estimators_agree_with_the_exact_value_on_a_linear_process(estimator):
 def test_bad_options_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         ci.transfer_entropy(DATA[:200], **{"source": 0, "target": 1} | GAUSSIAN | options)
+
+
+def test_symbols_can_drive_a_continuous_target():
+    rng = np.random.default_rng(0)
+    cue = rng.integers(3, size=1000)
+    data = {"cue": np.array(list("abc"))[cue], "y": 2.0 * (np.roll(cue, 1) == 1) + rng.standard_normal(1000)}
+    found = ci.transfer_entropy(data, "cue", "y", lags=1)
+    assert found.value == pytest.approx(np.log(1 + 4 * 2 / 9) / 2, abs=0.06)
+    assert found.pvalue < 1e-6

@@ -112,3 +112,11 @@ def test_remarks_point_out_outliers_and_overlap():
     long = VALUES.reshape(-1, 3)
     epochs = np.array([long[first : first + 50] - long[first] for first in (0, 30, 100, 125)])
     assert "2 of 4 epochs overlap" in remarks(ci.TimeSeries(epochs))[0]
+
+
+def test_a_gap_in_a_labelled_arrays_times_is_masked_in_every_trial():
+    times = np.delete(np.arange(53), [20, 21, 22]) / 10 - 1
+    series = ci.TimeSeries(xr.DataArray(VALUES, {"time": times}, ["trial", "time", "channel"]))
+    assert (series.sfreq, series.start) == pytest.approx((10, -1))
+    np.testing.assert_array_equal(series.values[~series.mask], VALUES.reshape(-1, 3))
+    assert series.mask.reshape(4, -1)[:, 20].all()
