@@ -75,6 +75,11 @@ def driven_counts(rng: Generator) -> np.ndarray:
     return np.column_stack([x, rng.negative_binomial(1, 1 / (1 + 2 * np.exp(0.05 * np.roll(x, 1))))])
 
 
+def periodic_stimulus(rng: Generator) -> np.ndarray:
+    stimulus = np.sin(np.arange(5000) / 7)
+    return np.column_stack([stimulus, rng.random(5000) < 0.05 + 0.02 * np.roll(stimulus, 3)])
+
+
 @cache
 def cat(condition: str) -> np.ndarray:
     return np.load(harness.reference_data() / f"kim2011_spikes/cat_m1_{condition}.npz")["x"]
@@ -127,6 +132,7 @@ CAT_NULLS = {f"cat, {each}, mismatched trials": Case(mismatched(each)) for each 
 GLM_LINKS = {
     "excitation by 0.4": Case(weak_link(0.4)),
     "inhibition by 0.6": Case(weak_link(-0.6)),
+    "periodic stimulus": Case(periodic_stimulus),
     "overdispersed link": Case(driven_counts),
 }
 
@@ -210,6 +216,16 @@ def recordings() -> None:
     net = ci.network(simulated["x"], self_links=True)
     wrong = np.count_nonzero((net.diagnostics["sign"] * net.significant).values != simulated["truth"])
     print(f"Nine neurons, default settings: {wrong} of the 81 signs differ from the truth")
+    spikes, pvalues = cat("movement"), []
+    for seed in range(5):  # each neuron from a trial of its own
+        order = np.random.default_rng(seed).permutation(len(spikes))
+        apart = np.stack(
+            [spikes[np.roll(order, neuron), :, neuron] for neuron in range(spikes.shape[2])], axis=-1
+        )
+        pvalues += [p for p in ci.network(apart, coupling=False).pvalue.values.flat if not np.isnan(p)]
+    print(
+        f"Cat, 15 neurons from mismatched trials: {np.mean(np.less_equal(pvalues, 0.05)):.1%} of {len(pvalues)} links"
+    )
     for number in (1, 2):
         recording = np.load(folder / f"grasshopper/recording{number}.npz")
         data = {

@@ -141,7 +141,7 @@ class PreparedGLM(Prepared):
             ((part, self._models.link(part)) for part in parts), lambda each: each[1].model
         ):
             links = list(run)
-            n_columns = max(np.count_nonzero(link.full) for _, link in links)
+            n_columns = max(int(link.full.sum()) for _, link in links)
             self.design.require_rows(n_columns + 2, f"a GLM of {n_columns} coefficients")
             yield self._models.anchor(links[0][1]), links
 

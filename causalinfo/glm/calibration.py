@@ -13,6 +13,7 @@ from causalinfo.glm.layout import Block, Timeline, Train
 from causalinfo.glm.links import Link
 
 _BANDS = 2048
+_POOLED = 16  # Fourier frequencies
 _FEWEST_LOGARITHMIC_BANDS = 200
 _WORST_POISSON_DEVIANCE = (
     1.17  # the largest mean of one Poisson cell's deviance, reached near an expected 1.3
@@ -37,6 +38,12 @@ class Spectra:
         self.starts, self.widths = edges[:-1], np.diff(edges)
         angles = 2 * np.pi * (self.starts + (self.widths - 1) / 2) / self.length
         self.cosines = np.cos(np.arange(timeline.design.depth + 1)[:, None] * angles)
+        # The residuals' spectrum is taken as level over pools of bands, except at the very lowest frequencies.
+        pool = np.where(
+            self.starts < 4 * _POOLED, 4 * np.log(self.starts), 4 * _POOLED + self.starts / _POOLED
+        )
+        self.pools = np.unique(pool.astype(int), return_inverse=True)[1]
+        self.pool_widths = np.bincount(self.pools, self.widths)
         self._sources: dict[Train, np.ndarray] = {}
 
     def _power(self, signal: np.ndarray) -> np.ndarray:
@@ -45,9 +52,8 @@ class Spectra:
 
     def of_residuals(self, anchor: Anchor) -> np.ndarray:
         """(band,): their power over what the model expects, which is 1 throughout if the model is right."""
-        return (
-            self._power(anchor.scores) / self.widths / max(anchor.family.weights(anchor.scores).sum(), 1e-9)
-        )
+        expected = max(anchor.family.weights(anchor.scores).sum(), 1e-9)
+        return (np.bincount(self.pools, self._power(anchor.scores)) / self.pool_widths / expected)[self.pools]
 
     def _of_source(self, train: Train) -> np.ndarray:
         if train not in self._sources:
@@ -69,7 +75,8 @@ class Spectra:
     def freedom(self, link: Link, residual_power: np.ndarray) -> float:
         """The degrees of freedom of that estimate, which are few where both spectra have one narrow peak."""
         products = (self._of_source(block.train) * (residual_power + 1e-9) for block in link.blocks)
-        return min(2 / ((each / each.sum()) ** 2 / self.widths).sum() for each in products)
+        shares = (np.bincount(self.pools, each) / each.sum() for each in products)
+        return min(2 / (share**2 / self.pool_widths).sum() for share in shares)
 
     def _inflation(self, link: Link, block: Block, residual_power: np.ndarray) -> np.ndarray:
         given, asked = link.reduced[block.columns], link.source[block.columns]

@@ -67,7 +67,7 @@ def test_count_fits_equal_statsmodels(family, dispersion, model):
 
 
 def test_blocks_and_the_present_follow_the_chain_rule():
-    spikes = random_spiking_network(3, lags=2, rate=0.1, rng=1).sample(4000, rng=1)
+    spikes = SpikingNetwork(np.full((2, 3, 3), 0.3), 0.1).sample(4000, rng=1)
     past, now = history(spikes, range(3), [1, 2]), spikes[2:]
 
     def gain(target, given):
