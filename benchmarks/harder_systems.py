@@ -134,6 +134,12 @@ def short(rng, n):
 
 
 @_system(HARDER_NULLS, lags=2)
+def level_step(rng, n):
+    """independent AR(1), 0.5, whose level jumps by 4 for the last 180 rows"""
+    return autoregress(rng.standard_normal((2, n)), 0.5) + 4 * (np.arange(n) >= n - 180)
+
+
+@_system(HARDER_NULLS, lags=2)
 def driven_map(rng, n):
     """the noiseless logistic map y drives the logistic map x"""
     x, y = np.empty((2, n))

@@ -9,16 +9,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 
 from causalinfo.smooth.basis import MAX_TERMS
 from causalinfo.smooth.curves import normalise, squash, standardise
+from causalinfo.smooth.drifts import drifts
 from causalinfo.smooth.features import Fit, Sources, bounded
 from causalinfo.smooth.regression import smooth_span
 from causalinfo.smooth.scores import Score, Timeline
 from causalinfo.smooth.spans import by_column, linear_span, remove
 
-TREND_DEGREE = 3
 _BATCH_CELLS = 40_000
 
 
@@ -48,8 +47,8 @@ class FeatureTest:
     ) -> None:
         responses, conditions = by_column(target), by_column(given)
         self._n_rows = n_rows = responses.shape[1]
-        self._fit = Fit(smooth_span(responses, conditions, _trends(n_rows, len(conditions)), max_terms))
-        self._free_share = np.clip(1 - (n_means - 1) / n_rows, 0, 1)
+        self._fit = Fit(smooth_span(responses, conditions, drifts(responses, conditions), max_terms))
+        self._discount = np.sqrt(np.clip(1 - (n_means - 1) / n_rows, 0, 1))
         self._partners = bounded(conditions)
         timeline = Timeline(self._fit.basis, trial)
         # Whitened, so that a link to the small difference of two target columns shows.
@@ -106,15 +105,10 @@ class FeatureTest:
         for response in self._responses:
             for look in sources.looks(self._partners, response.mean.residual):
                 score = response.spread if look.at_spread else response.mean
-                # A feature that has lost degrees of freedom looks less variable than it is.
-                inflation = 1 / np.maximum(self._free_share * (1 - look.n_fitted / self._n_rows), 1e-9)
+                totals = (
+                    np.vecdot(look.features, (look.discount * score.residual)[..., None, :]) * self._discount
+                )
                 toll = np.log(len(self._responses) / look.share)
-                found = score.log_pvalues(look.features, inflation, below - toll) + toll
+                found = score.log_pvalues(totals, look.features, below - toll) + toll
                 result = np.minimum(result, found.reshape(len(blocks), -1).min(axis=1))
         return result
-
-
-def _trends(n_rows: int, n_columns: int) -> np.ndarray:
-    """Slow drifts, which two channels can share without any link."""
-    degree = int(np.clip((n_rows - n_columns) // 20, 0, TREND_DEGREE))
-    return legvander(np.linspace(-1, 1, n_rows), degree).T[1:]

@@ -58,13 +58,13 @@ class Score:
         self._timeline = timeline
         self._amplitude = np.repeat(np.sqrt(timeline.spectrum(residual)), 2)
 
-    def log_pvalues(self, features: np.ndarray, inflation: np.ndarray, below: float) -> np.ndarray:
-        """One log p-value a group, from (group, feature, row), with every variance times `inflation`.
+    def log_pvalues(self, totals: np.ndarray, features: np.ndarray, below: float) -> np.ndarray:
+        """One log p-value a group, from cross-products (group, feature) and their (group, feature, row).
 
         A group stops at the first variance that takes it to `below`.
         """
         whitening, rank = _whitening(_gram(features) * np.mean(np.square(self.residual)))
-        scores = whitening @ (features @ self.residual)[..., None] / np.sqrt(inflation).reshape(-1, 1, 1)
+        scores = whitening @ totals[..., None]
         by_sandwich = np.linalg.solve(_root(features * self.residual, whitening), scores)
         result = log_chi2_tail(np.square(by_sandwich).sum(axis=(1, 2)), rank)
         if (rest := result < below).any():

@@ -172,7 +172,7 @@ class Structure:
     def _take_steps(self, column: int) -> None:
         """Cosines ring around a jump, so each curve that is found is searched for some."""
         for _ in range(MAX_STEPS):
-            score, threshold = _best_step(self._columns[column], self._guides(), self._basis)
+            score, threshold = best_step(self._columns[column], self._guides(), self._basis)
             if score < STEP_SCORE:
                 break
             self._steps.append((column, threshold))
@@ -182,7 +182,7 @@ class Structure:
         self._basis = extend_span(self._basis, normalise(terms))
 
 
-def _best_step(column: np.ndarray, guides: np.ndarray, basis: np.ndarray) -> tuple[float, float]:
+def best_step(column: np.ndarray, guides: np.ndarray, basis: np.ndarray) -> tuple[float, float]:
     """The χ² of the best threshold, given the basis, and that threshold."""
     order = np.argsort(column)
     below = np.cumsum(basis[:, order], axis=1)[:, :-1]
