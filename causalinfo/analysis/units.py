@@ -38,14 +38,16 @@ class Permuter:
     def trials(self) -> Permuted:
         in_first = self._arrangements(*self.pool.counts, paired=self.paired)
         tasks = np.split(in_first, range(_ARRANGEMENTS_A_TASK, len(in_first), _ARRANGEMENTS_A_TASK))
-        values = self._map(partial(_both_sides, self.probe), tasks, "permutations")
-        (first, second), differences = values[0], values[:, 0] - values[:, 1]
-        scores = permutations.standard_scores(differences)
+        values = np.concatenate(self._map(partial(_both_sides, self.probe), tasks, "permutations"))
+        first, second = values[:, 0], values[:, 1]
+        scores = permutations.standard_scores(_symmetric(first) - _symmetric(second))
         scores[1:] *= self._spread_lost_to_means()
         # Pooled trials differ in nothing but their number, so their mean difference is the bias of the fewer.
         n_first, n_second = self.pool.counts
-        bias = differences[1:].mean(axis=0)
-        return Permuted(first - bias * (n_first < n_second), second + bias * (n_second < n_first), scores)
+        bias = (first[1:] - second[1:]).mean(axis=0)
+        return Permuted(
+            first[0] - bias * (n_first < n_second), second[0] + bias * (n_second < n_first), scores
+        )
 
     def _spread_lost_to_means(self) -> float:
         """Without its own mean, a real condition varies as one trial fewer would; a permuted one does not."""
@@ -53,19 +55,20 @@ class Permuter:
         return float(np.sqrt(np.sum(1 / (counts - self.design.evoked_removed)) / np.sum(1 / counts)))
 
     def subjects(self) -> Permuted:
-        values = self._each_subject(self.probe.comparable_values)
-        first, second = np.split(values, self.pool.counts[:1])
+        by_subject, n_first = self._each_piece(self.probe.comparable_values), self.pool.counts[0]
+        values = np.array([pieces.mean(axis=0) for pieces in by_subject])
         if len(self.pool.counts) == 1:
             # An estimate is biased where no link exists, but its test's evidence is at most centred on zero.
-            evidence = -ndtri(np.clip(self._each_subject(self.probe.pvalues), *_PVALUE_RANGE))
-            return Permuted(first.mean(axis=0), None, self._flipped(evidence))
-        if self.paired:
-            scores = self._flipped(first - second)
-        else:
-            scores = permutations.welch_scores(
-                values, self._arrangements(len(first), len(second), paired=False)
+            pvalues = np.concatenate(self._each_piece(self.probe.pvalues))
+            return Permuted(
+                values.mean(axis=0), None, self._flipped(-ndtri(np.clip(pvalues, *_PVALUE_RANGE)))
             )
-        return Permuted(first.mean(axis=0), second.mean(axis=0), scores)
+        tested = np.array([_symmetric(pieces).mean(axis=0) for pieces in by_subject])
+        if self.paired:
+            scores = self._flipped(tested[:n_first] - tested[n_first:])
+        else:
+            scores = permutations.welch_scores(tested, self._arrangements(*self.pool.counts, paired=False))
+        return Permuted(values[:n_first].mean(axis=0), values[n_first:].mean(axis=0), scores)
 
     def _flipped(self, values: np.ndarray) -> np.ndarray:
         kept = self._arrangements(len(values), len(values), paired=True)[:, : len(values)]
@@ -75,14 +78,19 @@ class Permuter:
         rng = self.workers.run.generator("contrast")
         return permutations.arrangements(n_first, n_second, self.n_resamples, rng, paired=paired)
 
-    def _each_subject(self, read: Callable[[Design, Run], np.ndarray]) -> np.ndarray:
-        return self._map(partial(_mean_over_pieces, read), self.pool.pieces, "subjects")
+    def _each_piece(self, read: Callable[[Design, Run], np.ndarray]) -> list[np.ndarray]:
+        return self._map(partial(_read_pieces, read), self.pool.pieces, "subjects")
 
-    def _map(self, work: Callable[..., np.ndarray], tasks: Sequence[object], label: str) -> np.ndarray:
-        values = np.concatenate(self.workers.map(work, self.design, tasks, label))
-        if not np.isfinite(values).all():
+    def _map(self, work: Callable[..., np.ndarray], tasks: Sequence[object], label: str) -> list[np.ndarray]:
+        answers = self.workers.map(work, self.design, tasks, label)
+        if not all(np.isfinite(values).all() for values in answers):
             raise DataError("A source predicts its target exactly, so there is no finite value to compare.")
-        return values
+        return answers
+
+
+def _symmetric(values: np.ndarray) -> np.ndarray:
+    """Estimates of a weak link are skewed like χ², whose cube root is close to normal (Wilson and Hilferty)."""
+    return np.cbrt(values)
 
 
 def _both_sides(probe: Probe, design: Design, run: Run, arrangements: np.ndarray) -> np.ndarray:
@@ -91,8 +99,8 @@ def _both_sides(probe: Probe, design: Design, run: Run, arrangements: np.ndarray
     return np.array([[probe.values(design.subset(side), run) for side in (rows, ~rows)] for rows in in_first])
 
 
-def _mean_over_pieces(
+def _read_pieces(
     read: Callable[[Design, Run], np.ndarray], design: Design, run: Run, pieces: Sequence[range]
 ) -> np.ndarray:
-    """(1, link, ...)."""
-    return np.mean([read(design.alone(trials), run) for trials in pieces], axis=0, keepdims=True)
+    """(piece, link, ...)."""
+    return np.array([read(design.alone(trials), run) for trials in pieces])

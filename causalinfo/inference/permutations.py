@@ -30,10 +30,13 @@ def standard_scores(differences: np.ndarray) -> np.ndarray:
 
 
 def welch_scores(values: np.ndarray, in_first: np.ndarray) -> np.ndarray:
-    """Welch's t for `values` (unit, ...). Studentising keeps the test valid where the groups' variances differ."""
-    values = values - values.mean(axis=0)
+    """Welch's t for `values` (unit, ...), as a normal score, so that groups may differ in size and variance."""
+    values, n_first = values - values.mean(axis=0), in_first[0].sum()
     (first, first_error), (second, second_error) = _means(values, in_first), _means(values, ~in_first)
-    return _ratio(first - second, np.sqrt(first_error + second_error))
+    t = _ratio(first - second, np.sqrt(first_error + second_error))
+    share = first_error / np.maximum(first_error + second_error, 1e-300)
+    df = 1 / (share**2 / (n_first - 1) + (1 - share) ** 2 / (len(values) - n_first - 1))
+    return np.sign(t) * np.sqrt((df - 0.5) * np.log1p(t**2 / df))  # Wallace's approximation
 
 
 def sign_flip_scores(values: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -37,9 +37,8 @@ def test_scores_match_scipy():
     values = rng.standard_normal((12, 3))
     in_first = permutations.arrangements(5, 7, 3, rng, paired=False)
     for member, scores in zip(in_first, permutations.welch_scores(values, in_first), strict=True):
-        np.testing.assert_allclose(
-            scores, stats.ttest_ind(values[member], values[~member], equal_var=False).statistic
-        )
+        welch = stats.ttest_ind(values[member], values[~member], equal_var=False, alternative="less")
+        np.testing.assert_allclose(scores, stats.norm.ppf(welch.pvalue), rtol=0.01)
     unflipped = permutations.sign_flip_scores(values, np.ones((1, 12), bool))[0]
     np.testing.assert_allclose(unflipped, stats.ttest_1samp(values, 0).statistic)
 
