@@ -171,6 +171,14 @@ def test_default_test_finds_weak_links(name):
     assert np.count_nonzero(pvalues(name, 5) <= 0.05) >= 3
 
 
+def test_an_evoked_response_is_a_link_only_if_kept():
+    data = SYSTEMS["evoked"].sample(2000, rng=0)
+    kept, removed = (
+        measure(data, "ksg", lags=2, test="auto", evoked=evoked) for evoked in ("keep", "remove")
+    )
+    assert kept.pvalue < 0.01 < removed.pvalue
+
+
 def test_default_pvalues_reach_far_enough_for_a_large_network():
     assert measure(PAIR.sample(500, rng=0), test="auto").pvalue < 1e-4
 

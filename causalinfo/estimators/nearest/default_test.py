@@ -114,15 +114,12 @@ def _innovations(design: Design, query: Query, run: Run) -> tuple[Design, Blocks
     )
     source, residuals = np.split(innovations(np.concatenate([source, target]), given, rng), [len(source)])
     sizing = given
-    if not {channel for channel, _ in query.target}.isdisjoint(channel for channel, _ in query.given):
+    # Plain mutual information counts what the target's past explains, so there memory and time stay in.
+    if set(design.names(query.target)) & set(design.names(query.given)):
         rows, memory = unexplained_memory(design, query, residuals, given, _clock(design))
         if len(memory):
-            design, source, target, given = (
-                design.subset(rows),
-                source[:, rows],
-                target[:, rows],
-                given[:, rows],
-            )
+            design = design.subset(rows)
+            source, target, given = (block[:, rows] for block in (source, target, given))
             residuals = innovations(target, np.concatenate([given, memory]), rng)
         sizing = np.vstack([given, _clock(design) + rng.random(design.n_rows)])
     spread = spread_of(residuals, normal_scores(sizing))
@@ -146,7 +143,9 @@ def _clock(design: Design) -> np.ndarray:
 
 
 def _has_trials_to_swap(design: Design) -> bool:
-    return bool(np.median(np.bincount(design.time)[design.time]) >= _TRIALS_TO_SWAP)
+    """Swaps discount all that is locked to time, so they are not for data whose evoked response is kept."""
+    trials_at_each_time = np.bincount(design.time)[design.time]
+    return design.evoked_removed and bool(np.median(trials_at_each_time) >= _TRIALS_TO_SWAP)
 
 
 def _thinned(design: Design) -> Design:
