@@ -262,8 +262,9 @@ class SparseFit(Prepared):
 
 
 def symbols_among(design: Design, columns: Sequence[Column]) -> str | None:
+    """Two labels are a dummy variable, which a linear model can take."""
     for channel, _ in columns:
-        if design.series.kinds[channel] == "symbol":
+        if design.series.kinds[channel] == "symbol" and len(design.series.labels[channel]) > 2:
             return (
                 f"A linear model needs numbers, and {design.series.names[channel]!r} holds symbols. "
                 "Use estimator='discrete', or declare the channel continuous."

@@ -8,7 +8,7 @@ from causalinfo.core.design import Design, Selection
 from causalinfo.core.query import Column
 from causalinfo.var.lines import LineFilter
 
-_CHUNK_CELLS = 2**23
+_CHUNK_CELLS = 2**22
 _BATCH_ROWS = 2**14
 
 

@@ -15,6 +15,7 @@ _ROWS_FOR_EACH_TERM = 25
 _STEPS_IN_A_CHANNEL = 4
 _MOST_STEPS = 24
 _OWN_LAGS = 10
+_WANDERING_SPAN = 40
 _ROWS_FOR_CORRELATION = 2000
 
 
@@ -56,7 +57,7 @@ class Drift(NamedTuple):
         """
         span = self.spans[source]
         crowd = 4 + np.minimum((span + 1) / (self.spans[among, :1] + 1), 1).sum(axis=0)
-        chance = 1.45 * crowd / (span + crowd)
+        chance = 1.3 * crowd / (span + crowd)
         # This bias is largest when the estimated root is lowest, so it allows for a higher one.
         shared = (1.5 + self.degree) * 5 / (np.maximum(span - 14, 0) + 5)
         shared = np.outer(self.correlation[source, targets] ** 2, shared)
@@ -77,6 +78,8 @@ def _habit(design: Design, channel: int, trends: np.ndarray) -> Habit:
     values -= values.mean(axis=1, keepdims=True)
     root = _root(values)
     threshold = 6 + np.log(design.n_rows) + 2 * np.log(design.series.n_channels)
+    if design.n_rows * (1 - values[0] @ values[-1] / (values[-1] @ values[-1] + 1e-300)) < _WANDERING_SPAN:
+        threshold *= 1.7  # a wandering channel seems to have a trend far more often than the F test allows
     needed = np.flatnonzero(free_rows * (root[n_lags:-1, -1] / root[-1, -1]) ** 2 > threshold)
     degree = int(needed.max(initial=-1)) + 1
     whitening = invert_triangle(root)

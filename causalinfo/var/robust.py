@@ -83,9 +83,10 @@ class RobustTest:
         self, gram: Gram, family: Family, queries: Sequence[Query]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The family's effects, shrunk until their variance is the F test's, and flags (query, reason)."""
-        terms = Terms(gram, FullModel(gram, family, queries), self.stretches)
-        n_queries, width, n_targets = terms.model.effects.shape
-        signs, discount = screen(terms), self._persistence(terms.model, terms.pairs)
+        n_queries, (_, width, n_targets) = len(family.members), family.shape
+        effects, signs, discount = self._inspected(
+            Terms(gram, FullModel(gram, family, queries), self.stretches)
+        )
         shrink = np.eye(width) - discount
         suspect = np.reshape(signs, (len(signs), n_queries, -1)).max(axis=(0, 2))
         if (pairs := np.repeat(suspect, n_targets)).any():
@@ -94,7 +95,11 @@ class RobustTest:
             shrink[pairs] = shrinkage(their_terms, Signs(*(sign[pairs] for sign in signs))) @ shrink[pairs]
         flags = [discount.any(axis=(1, 2)), signs.uneven, signs.correlated | signs.coloured, signs.clustered]
         by_query = np.reshape(flags, (len(flags), n_queries, -1)).max(axis=2).T
-        return _shrunk(terms.effects, shrink).reshape(n_queries, n_targets, width).mT, by_query
+        return _shrunk(effects, shrink).reshape(n_queries, n_targets, width).mT, by_query
+
+    def _inspected(self, terms: Terms) -> tuple[np.ndarray, Signs, np.ndarray]:
+        """Only what is needed of each pair, so that a wide model's matrices are freed before the next."""
+        return terms.effects, screen(terms), self._persistence(terms.model, terms.pairs)
 
     def _persistence(self, model: FullModel, pairs: np.ndarray) -> np.ndarray:
         """(pair, column, column): the share of the effect to discount, along each persistent level.

@@ -8,6 +8,7 @@ gives the identity where the F test is right.
 import numpy as np
 from scipy import fft
 
+from causalinfo.var.gram import invert_triangle
 from causalinfo.var.scores import Terms, row_products
 from causalinfo.var.screen import Signs
 
@@ -17,22 +18,28 @@ _HIGHEST_LEVERAGE = 0.95
 def shrinkage(terms: Terms, signs: Signs) -> np.ndarray:
     """(pair, column, column): takes the score's covariance down to the identity, by the estimates called for."""
     wanted = [sign | signs.coloured for sign in (signs.uneven, signs.correlated, signs.clustered)]
-    weights = np.concatenate([terms.whitening[: terms.model.n_predictors], terms.weights])
+    shrink = np.tile(np.eye(terms.width), (len(terms.pairs), 1, 1))
+    for covariance, chosen in zip(_covariances(terms, *wanted[:2]), wanted, strict=True):
+        shrink[chosen] = _covering(shrink[chosen], covariance[chosen])
+    return shrink
+
+
+def _covariances(terms: Terms, by_row: np.ndarray, by_frequency: np.ndarray) -> np.ndarray:
+    """By row and by frequency for the chosen pairs, and by cluster for all. The first two need leverages."""
+    n_predictors = terms.model.n_predictors if (by_row | by_frequency).any() else 0
+    weights = np.concatenate([invert_triangle(terms.model.root).T[:n_predictors], terms.weights])
     covariances = np.zeros((3, len(terms.pairs), terms.width, terms.width))
     for rows in terms.stretches:
         values, (count, length) = terms.read(rows, weights), rows.shape
-        covariances[2] += terms.cluster_covariance(rows, *terms.split(values[terms.model.n_predictors :]))
-        covariances[0, wanted[0]] += _covariance(terms, values, wanted[0], 1)
-        if wanted[1].any():
+        covariances[2] += terms.cluster_covariance(rows, *terms.split(values[n_predictors:]))
+        if by_row.any():
+            covariances[0, by_row] += _covariance(terms, values, by_row, 1)
+        if by_frequency.any():
             padded = fft.next_fast_len(length, real=True)
-            waves = fft.dct(values.reshape(-1, count, length), n=padded, norm="ortho", overwrite_x=True)
-            covariances[1, wanted[1]] += _covariance(
-                terms, waves.reshape(len(waves), -1), wanted[1], padded / length
-            )
-    shrink = np.tile(np.eye(terms.width), (len(terms.pairs), 1, 1))
-    for covariance, chosen in zip(covariances, wanted, strict=True):
-        shrink[chosen] = _covering(shrink[chosen], covariance[chosen])
-    return shrink
+            values = fft.dct(values.reshape(-1, count, length), n=padded, norm="ortho", overwrite_x=True)
+            waves = values.reshape(len(values), -1)
+            covariances[1, by_frequency] += _covariance(terms, waves, by_frequency, padded / length)
+    return covariances
 
 
 def _covariance(terms: Terms, values: np.ndarray, chosen: np.ndarray, dilution: float) -> np.ndarray:

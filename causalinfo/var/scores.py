@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 from numba import njit
+from scipy.linalg import lapack
 
 from causalinfo.var.effects import FullModel, flat
-from causalinfo.var.gram import Gram, invert_triangle
+from causalinfo.var.gram import Gram
 
 _CLUSTERS = 16
 _TRIALS_TO_CLUSTER = 8
@@ -29,8 +30,8 @@ class Terms:
         self.effects = np.ascontiguousarray(flat(model.effects))
         columns = (model.target_of[:, None] * n_targets + np.arange(n_targets)).ravel()
         self.pairs = np.column_stack([np.repeat(model.source_of, n_targets), columns])
-        self.whitening = invert_triangle(model.root).T
-        self.weights = np.concatenate([flat(model.directions), flat(model.residuals)]) @ self.whitening
+        blocks = np.concatenate([flat(model.directions), flat(model.residuals)])
+        self.weights = lapack.dtrtrs(model.root, blocks.T, overwrite_b=True)[0].T
 
     def read(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(combination, row), in the precision of `weights`."""

@@ -38,12 +38,18 @@ def screen(terms: Terms) -> Signs:
     gain = terms.n_rows / np.maximum(n_lagged, 1)
     with_lags = 2 * np.sum(source_lags[source] * residual_lags[target] * gain, axis=1)
     lag_spread = 4 * np.sum(source_lags**2 * gain, axis=1) / terms.n_rows
+    free_rows = terms.n_rows - terms.gram.table.n_means
+    whiteness = _whiteness(residual_lags**2 @ gain * free_rows, int(np.count_nonzero(n_lagged)), width)
+    level = _WHITENESS_LEVEL * min(_ROWS_AT_THAT_LEVEL / terms.n_rows, 1) ** 2
     negligible = _NEGLIGIBLE * np.sqrt(2 * width)
+    # Beside an overwhelming effect, a faint sign cannot matter, and would only puzzle the reader.
+    strict = np.where(free_rows * np.sum(terms.effects**2, axis=1) > 8 * (width + 6), 2.5, 1)
     return Signs(
-        uneven=with_size > np.maximum(1.4 * np.sqrt(2 * size_spread[source]), negligible),
-        correlated=with_lags > np.maximum(1.4 * np.sqrt(lag_spread[source]), negligible),
-        clustered=clustered - width > max(2.6 * np.sqrt(2 * width / terms.cluster_df), negligible),
-        coloured=_is_coloured(terms, residual_lags, n_lagged)[target],
+        uneven=with_size > np.maximum(1.4 * strict * np.sqrt(2 * size_spread[source]), negligible),
+        correlated=with_lags > np.maximum(1.4 * strict * np.sqrt(lag_spread[source]), negligible),
+        clustered=clustered - width
+        > np.maximum(2.6 * strict * np.sqrt(2 * width / terms.cluster_df), negligible),
+        coloured=whiteness[target] < level**strict,
     )
 
 
@@ -66,9 +72,6 @@ def _sums(terms: Terms, rows: np.ndarray, weights: np.ndarray) -> list[np.ndarra
     ]
 
 
-def _is_coloured(terms: Terms, residual_lags: np.ndarray, n_lagged: np.ndarray) -> np.ndarray:
-    """Ljung and Box's test of each residual. The fit has used up some of its degrees of freedom."""
-    free_rows = terms.n_rows - terms.gram.table.n_means
-    statistic = terms.n_rows * free_rows * np.sum(residual_lags**2 / np.maximum(n_lagged, 1), axis=1)
-    df = max(np.count_nonzero(n_lagged) - terms.width / 2, 1)
-    return chdtrc(df, statistic) < _WHITENESS_LEVEL * min(_ROWS_AT_THAT_LEVEL / terms.n_rows, 1) ** 2
+def _whiteness(statistic: np.ndarray, n_lags: int, n_fitted: int) -> np.ndarray:
+    """Ljung and Box's p-value. The fit has used up some of its degrees of freedom."""
+    return chdtrc(max(n_lags - n_fitted / 2, 1), statistic)

@@ -188,6 +188,14 @@ def test_entropy_is_in_the_units_of_the_data(sparse):
     assert fit.entropy(present([0, 1]), lagged(range(5), [1, 2])) == pytest.approx(expected, abs=0.02)
 
 
+def test_two_labels_are_a_dummy_variable():
+    flag = DATA[:, 0] > 0
+    labelled, numeric = ({"x": x, "y": DATA[:, 1]} for x in (np.where(flag, "on", "off"), flag * 1.0))
+    assert ci.granger(labelled, "x", "y", lags=2).value == pytest.approx(
+        ci.granger(numeric, "x", "y", lags=2).value
+    )
+
+
 def test_symbols_and_too_few_rows_are_refused():
     with pytest.raises(ci.DataError, match="'word' holds symbols"):
         ci.granger({"word": np.array(list("abc" * 200)), "y": DATA[:, 0]}, "word", "y", lags=1)
