@@ -14,7 +14,7 @@ from causalinfo.simulate.markov import MARKOV_CHAINS
 
 
 def edge_pvalue(data: np.ndarray, system: ci.simulate.System, seed: int) -> float:
-    """That of `transfer_entropy(estimator="neural")`. The test needs no trained network, so none is fitted."""
+    """That of `transfer_entropy(estimator="neural")`. The test alone is run, which saves fitting the reduced model."""
     series, roles = open_pair(data, 0, 1, list(system.given))
     setting = Setting.of(series, roles, [ci.Neural()], Run(seed), lags=system.lags)
     queries = [TRANSFER_ENTROPY.query(roles, setting.lagging)]

@@ -18,7 +18,7 @@ from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators.neural import Neural
 from causalinfo.nets.models import READOUTS, Grown, LikelihoodName, Model, model_named, require_choice
-from causalinfo.nets.responses import MIN_ROWS, objection
+from causalinfo.nets.responses import MIN_ROWS, lag_ceiling, objection
 from causalinfo.results import text
 from causalinfo.results.fisher import FisherScores
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from causalinfo.nets.ensemble import Member
 
 _MEASURES = ("transfer_entropy", "directed_information")
-_LONGEST_LAG, _ROWS_PER_LAG = 10, 30
 _CLEAR_USE = 25  # rows times IGGC, which is about a squared t statistic
 _EXACT_GAIN = 18  # nats a row, at which the residuals are about 1e-8 of the signal
 _NOTHING_LEARNED = "predicts no channel better than a constant does, on held-out time"
@@ -129,8 +128,7 @@ def _ceiling(series: TimeSeries, lags: LagsLike) -> int | None:
     wanted = Lags() if isinstance(lags, str) and lags == "auto" else lags
     if not isinstance(wanted, Lags) or wanted.criterion != "auto":
         return None
-    affordable = min(np.count_nonzero(~series.mask) // _ROWS_PER_LAG, np.median(series.lengths) // 3)
-    return wanted.max or int(np.clip(affordable, 1, _LONGEST_LAG))
+    return wanted.max or lag_ceiling(series)
 
 
 def _fit(

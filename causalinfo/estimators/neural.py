@@ -5,17 +5,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from causalinfo.core.design import Design
-from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
+from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
 from causalinfo.nets.models import Grown, LikelihoodName, require_likelihood
-from causalinfo.nets.responses import MIN_ROWS, objection
-from causalinfo.smooth.queries import feature_test
+from causalinfo.nets.responses import MIN_ROWS, lag_ceiling, objection
+from causalinfo.smooth import loo_residuals
+from causalinfo.smooth.queries import feature_test, prepare_test
 
 if TYPE_CHECKING:
     from causalinfo.nets.information import Prediction, Predictions
+
+_TEST_NAME = "residual and learned features"
+_LEARNED_SHARE = 1 / 3  # of the level
+_LEARNED_ROWS = 8000
+_SETTLED = 1e-12
+_NODES_FOR_OWN_ORDER = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +41,7 @@ class Neural(Estimator):
 
     name: ClassVar[str] = "neural"
     joint: ClassVar[bool] = True
-    max_columns: ClassVar[int | None] = 32
+    max_columns: ClassVar[int | None] = 16
 
     likelihood: LikelihoodName = "auto"
     units: int = 8
@@ -59,12 +67,35 @@ class Neural(Estimator):
             )
         return None
 
+    def order_scores(
+        self, design: Design, targets: Sequence[int], ceiling: int | None
+    ) -> dict[int, float] | None:
+        """For a network: how many targets need a longer order on held-out time, and a token cost.
+
+        With few links, an order that was chosen for a source's sake would inflate that source's test.
+        """
+        deep = design.at_depth(ceiling or lag_ceiling(design.series))
+        whole = len(targets) >= _NODES_FOR_OWN_ORDER and list(targets) == list(range(len(targets)))
+        if not whole or deep.n_rows < MIN_ROWS or objection(design.series, targets, self.likelihood):
+            return None
+        from causalinfo.nets.ensemble import held_out_orders
+
+        needed = held_out_orders(deep, len(targets), self.model(), self.likelihood)
+        return {
+            order: float((needed > order).sum() + order / (deep.depth + 1))
+            for order in range(1, deep.depth + 1)
+        }
+
     def prepare(self, design: Design, run: Run) -> "PreparedNeural":
         return PreparedNeural(self, design, run)
 
 
 class PreparedNeural(Prepared):
     estimator: Neural
+
+    def __init__(self, estimator: Neural, design: Design, run: Run) -> None:
+        super().__init__(estimator, design, run)
+        self._fitted: dict[Prediction, Predictions] = {}
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
         from causalinfo.nets.information import pair_of
@@ -77,7 +108,7 @@ class PreparedNeural(Prepared):
         return [_estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return dict.fromkeys(("auto", "features"), (feature_test(self.design, self.run),))
+        return {"auto": (Analytic(self._outcomes),), "features": (feature_test(self.design, self.run),)}
 
     def local(self, query: Query) -> np.ndarray:
         return self._surprise(query.target, query.given) - self._surprise(query.target, query.predictors)
@@ -85,6 +116,38 @@ class PreparedNeural(Prepared):
     def entropy(self, target: Columns, given: Columns) -> float:
         """The held-out cross-entropy, which bounds the true entropy from above."""
         return float(self._surprise(target, given).mean())
+
+    def _outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
+        """Bonferroni's bound over the test of fixed features and that of the feature a network has learned."""
+        from causalinfo.nets.information import pair_of
+
+        fixed = dict(zip(queries, feature_test(self.design, self.run).outcomes(queries), strict=True))
+        full = {q: pair_of(q)[1] for q in queries if len(q.target) == 1 and fixed[q].pvalue > _SETTLED}
+        if missing := [each for each in full.values() if each not in self._fitted]:
+            self._fit(missing)
+        learned = self.run.map(
+            lambda query: self._learned_pvalue(query, self._fitted[full[query]]), list(full)
+        )
+        by_query = dict(zip(full, learned, strict=True))
+        pvalues = (
+            min(1.0, fixed[q].pvalue / (1 - _LEARNED_SHARE), by_query.get(q, 1) / _LEARNED_SHARE)
+            for q in queries
+        )
+        return [fixed[q]._replace(pvalue=p, test=_TEST_NAME) for q, p in zip(queries, pvalues, strict=True)]
+
+    def _learned_pvalue(self, query: Query, fitted: "Predictions") -> float:
+        """Tests the network's response to that part of the source which the conditioning does not predict."""
+        if not fitted.uses_source(query):
+            return 1.0
+        design = self.design.subset(slice(_LEARNED_ROWS))
+        effect = fitted.effect(
+            query, loo_residuals(design.columns(query.source), design.columns(query.given))
+        )
+        if not np.ptp(effect):
+            return 1.0
+        (pvalue,) = prepare_test(design, query.target, query.given).pvalues([effect / effect.std()])
+        # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
+        return float(2 * ndtr(ndtri(pvalue / 2) / np.sqrt(2)))
 
     def _surprise(self, target: Columns, given: Columns) -> np.ndarray:
         from causalinfo.nets.information import chain_of
@@ -95,7 +158,9 @@ class PreparedNeural(Prepared):
     def _fit(self, wanted: Sequence["Prediction"]) -> "Predictions":
         from causalinfo.nets.information import Predictions
 
-        return Predictions(self.design, wanted, self.estimator.model(), self.estimator.likelihood, self.run)
+        fitted = Predictions(self.design, wanted, self.estimator.model(), self.estimator.likelihood, self.run)
+        self._fitted.update(dict.fromkeys(wanted, fitted))
+        return fitted
 
 
 def _estimate(value: float, iggc: float, iggc_nats: float) -> Estimate:

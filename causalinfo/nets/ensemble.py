@@ -8,7 +8,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.query import lagged
 from causalinfo.core.run import Run
 from causalinfo.nets.fitted import Fitted, Reading, Window, read
-from causalinfo.nets.grown import FittedGrown
+from causalinfo.nets.grown import FittedGrown, Terms
 from causalinfo.nets.models import Grown, LikelihoodName, Model, Recipe
 from causalinfo.nets.responses import likelihood_for
 from causalinfo.nets.runtime import single_threaded
@@ -38,12 +38,19 @@ def open_window(
 
 
 @single_threaded()
+def held_out_orders(design: Design, n_targets: int, model: Grown, likelihood: LikelihoodName) -> np.ndarray:
+    """The order, up to the design's depth, that each of the first channels needs."""
+    window = open_window(design, tuple(range(1, design.depth + 1)), n_targets, model, likelihood, Run())
+    return Terms(window, model, 0, choose_order=True).orders
+
+
+@single_threaded()
 def fit_member(window: Window, model: Model, member: int, *, choose_order: bool, local: str | None) -> Member:
     fitted: Fitted
     if isinstance(model, Recipe):
         fitted = FittedRecipe(window, model, member)
     else:
         assert isinstance(model, Grown)
-        fitted = FittedGrown(window, model, member, choose_order=choose_order)
+        fitted = FittedGrown(Terms(window, model, member, choose_order=choose_order))
     summary = fitted.order, fitted.order_losses, fitted.gain, fitted.learned, fitted.diagnostics()
     return Member(read(fitted, local), fitted.native(), *summary)

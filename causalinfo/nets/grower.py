@@ -22,7 +22,8 @@ from causalinfo.nets.screening import Screen
 from causalinfo.nets.sparse import Network
 from causalinfo.nets.table import Table
 
-_MOST_ROWS, _MOST_CELLS = 2**18, 2**26
+_MOST_ROWS, _MOST_CELLS = 2**17, 2**25
+_ROWS_AT_ONCE = 2**19
 _FEW_ROWS, _MANY_ROWS = 400, 5000
 _BLOCKS_PER_FOLD = 4
 _BATCH_CELLS = {"cpu": 2**21, "cuda": 2**29}
@@ -49,6 +50,10 @@ class Grower:
         self._starts = table.tensor(generator.standard_normal((self._folds, units, 1 + inputs)))
         self.rows = _sample(n_rows, min(_MOST_ROWS, _MOST_CELLS // table.width), generator)
         self._block = self.block(self.rows)
+        threads = max(
+            _ROWS_AT_ONCE // (self._folds * len(self.rows)), 2
+        )  # each holds its own batch in memory
+        self._run = replace(table.run, n_jobs=min(table.run.n_jobs, threads))
         self._screen = Screen(self._block.values, (~self._block.held_out).double())
         self._responses = {target: table.response(target, self.rows) for target in table.likelihoods}
 
@@ -128,9 +133,7 @@ class Grower:
             allowed = self.table.tensor(np.array([problems[i].inputs for i in places], dtype=np.int64))
             return dict(zip(places, work(Growth(task, self._screen, allowed), places), strict=True))
 
-        batches = spread(
-            self.table.run, one_batch, self._batches(problems, shapes or [()] * len(problems)), label
-        )
+        batches = spread(self._run, one_batch, self._batches(problems, shapes or [()] * len(problems)), label)
         answers = {i: answer for batch in batches for i, answer in batch.items()}
         return [answers[i] for i in range(len(problems))]
 

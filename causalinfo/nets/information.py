@@ -85,6 +85,18 @@ class Predictions:
             for query, (reduced, full) in zip(queries, pairs, strict=True)
         ]
 
+    def uses_source(self, query: Query) -> bool:
+        used = self._densities[pair_of(query)[1]].used().tolist()
+        return not set(used).isdisjoint(self._table.positions(query.source))
+
+    @single_threaded()
+    def effect(self, query: Query, surprises: np.ndarray) -> np.ndarray:
+        """(row,): what the source's `surprises` (row, column) add to the held-out output, in the first rows."""
+        network, block = self._densities[pair_of(query)[1]].mean, self._grower.block(slice(len(surprises)))
+        actual = block.output(network)
+        block.values[self._table.positions(query.source)] -= self._table.tensor(surprises.T)
+        return (actual - block.output(network)).cpu().numpy()
+
     def _evaluate(
         self, sources: dict[Prediction, set[Columns]]
     ) -> tuple[dict[Prediction, float], dict[tuple[Prediction, Columns], np.ndarray]]:

@@ -1,4 +1,4 @@
-"""Which likelihood suits a channel. This module loads no torch."""
+"""What suits a series: its likelihoods and its longest lag. This module loads no torch."""
 
 from collections.abc import Iterable
 
@@ -9,6 +9,13 @@ from causalinfo.data.series import TimeSeries
 from causalinfo.nets.models import LikelihoodName
 
 MIN_ROWS = 40
+_LONGEST_LAG, _ROWS_PER_LAG = 10, 30
+
+
+def lag_ceiling(series: TimeSeries) -> int:
+    """A sparse network bears many inputs, so the channels do not count. The rows and the trials' length do."""
+    affordable = min(np.count_nonzero(~series.mask) // _ROWS_PER_LAG, np.median(series.lengths) // 3)
+    return int(np.clip(affordable, 1, _LONGEST_LAG))
 
 
 def likelihood_for(series: TimeSeries, channel: int, wanted: LikelihoodName) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 from causalinfo.nets.sparse import PADDING, REACH
 
 _FREQUENCIES = (0.8, 2.0, 3.5)
-_WAVE_ROWS = 16_384
+_WAVE_ROWS = 8192
 _SPARE_STEPS = 6
 
 

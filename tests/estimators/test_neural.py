@@ -108,6 +108,23 @@ def test_a_network_holds_only_the_true_link_at_any_scale(scale):
     assert np.argwhere(net.significant.values).tolist() == [[0, 1]]
 
 
+def test_the_learned_feature_finds_what_fixed_features_miss():
+    x, z, e = np.random.default_rng(0).standard_normal((3, 1500))
+    data = {"x": x, "z": z, "y": 1.5 * delay(np.sin(3 * x) * np.sin(2 * z)) + 0.3 * e}
+    default, fixed = (
+        ci.transfer_entropy(data, "x", "y", given="z", lags=1, estimator="neural", test=test)
+        for test in ("auto", "features")
+    )
+    assert default.pvalue < 1e-3 * min(fixed.pvalue, 1e-3)
+
+
+def test_a_network_chooses_its_order_on_held_out_time():
+    process = ci.simulate.random_var(5, 3, radius=0.998, rng=2)
+    net = ci.network(process.sample(600, rng=0), estimator="neural", coupling=False)
+    assert net.lags == np.flatnonzero(process.coefficients.any(axis=(1, 2))).max() + 1
+    assert net.significant.values[process.graph].all()
+
+
 def test_many_symbols_are_sent_to_the_discrete_estimator():
     data = {name: np.random.default_rng(seed).choice(list("abc"), 300) for seed, name in enumerate("xy")}
     with pytest.raises(ci.DataError, match=r"3 symbols.*discrete"):
