@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from causalinfo.analysis.assignment import Assignment, by_estimator, make_plans, suited
 from causalinfo.analysis.networks import asked_measures
 from causalinfo.analysis.plans import Plan
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
-from causalinfo.analysis.survey import Assignment, Survey, by_estimator, make_plans, suited
+from causalinfo.analysis.survey import Survey
 from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import Side

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from causalinfo.analysis.assignment import assign, distinct, make_plans, suited_groups
 from causalinfo.analysis.grid import Grid
-from causalinfo.analysis.networks import assign, distinct
 from causalinfo.analysis.plans import Link, cells
 from causalinfo.analysis.pooling import open_sides, pool_subjects, pool_trials, unit_of, with_equal_trials
 from causalinfo.analysis.probes import MeasureProbe, Probe, SpectralProbe, WindowedProbe, checked_frequencies
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_links
-from causalinfo.analysis.survey import joint_record, make_plans, suited_groups
+from causalinfo.analysis.survey import joint_record
 from causalinfo.analysis.units import Permuter
 from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
 from causalinfo.core.design import Design

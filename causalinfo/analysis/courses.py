@@ -8,13 +8,13 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
+from causalinfo.analysis.assignment import assign, distinct, make_plans, suited_groups
 from causalinfo.analysis.batches import Examiner, tabulate
 from causalinfo.analysis.grid import Grid
-from causalinfo.analysis.networks import assign, distinct
 from causalinfo.analysis.orders import Order
 from causalinfo.analysis.pairs import measurement_fields
 from causalinfo.analysis.setting import NodesLike, Setting, open_links, open_pair
-from causalinfo.analysis.survey import joint_record, make_plans, suited_groups
+from causalinfo.analysis.survey import joint_record
 from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike, require_positive_integer

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_nodes
-from causalinfo.analysis.survey import Assignment, Survey, make_plans
+from causalinfo.analysis.assignment import assign, distinct, make_plans
+from causalinfo.analysis.setting import NodesLike, Setting, open_nodes
+from causalinfo.analysis.survey import Survey
 from causalinfo.analysis.workers import CheckpointPath, Jobs, Workers
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Measure, Side, measure_named
-from causalinfo.core.protocol import Estimator
 from causalinfo.core.run import Rng, reproducible
 from causalinfo.core.signals import Evoked
-from causalinfo.data.series import Channels, TimeSeries
-from causalinfo.estimators import EstimatorLike, default_for, estimator_named
+from causalinfo.data.series import Channels
+from causalinfo.estimators import EstimatorLike
 from causalinfo.inference.answers import TestLike
 from causalinfo.inference.corrections import checked_correction
 from causalinfo.results.graph import Network
@@ -100,18 +100,3 @@ def network(
 def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measure, Side]]:
     """The measure, and then the graph's undirected edges (Amblard and Michel, Definition 6)."""
     return [(measure_named(measure), side), *[(INSTANTANEOUS_EXCHANGE, "present")] * coupling]
-
-
-def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
-    """Targets whose kinds call for the same estimator share one object."""
-    targets = [1] if nodes.one_link else range(len(nodes.blocks))
-    wanted = {
-        node: default_for(series, nodes.blocks[node], "gaussian") if estimator == "auto" else ""
-        for node in targets
-    }
-    chosen = {name: estimator_named(name or estimator) for name in set(wanted.values())}
-    return {node: chosen[name] for node, name in wanted.items()}
-
-
-def distinct(assignment: Assignment) -> list[Estimator]:
-    return list({id(each): each for each in assignment.values()}.values())
