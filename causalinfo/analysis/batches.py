@@ -54,7 +54,7 @@ class Examiner:
 
 
 def _entry(found: Answer) -> dict[str, Any]:
-    entry = {
+    entry: dict[str, Any] = {
         "value": found.estimate.value,
         "notes": found.notes,
         "diagnostics": dict(found.estimate.diagnostics),

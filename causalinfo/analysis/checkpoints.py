@@ -60,7 +60,7 @@ def fingerprints(design: Design, work: object, tasks: list[Any]) -> list[str]:
         repr((__version__, series.names, series.kinds, series.sfreq, design.depth)).encode()
     )
     for array in (series.values.T, design.values.T, series.lengths, design.rows):
-        shared.update(np.ascontiguousarray(array))
+        shared.update(np.ascontiguousarray(array).data)
     shared.update(cloudpickle.dumps(work))
     return [hashlib.blake2b(shared.digest() + cloudpickle.dumps(task)).hexdigest() for task in tasks]
 

@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from causalinfo.analysis.assignment import assign, distinct, make_plans, suited_groups
 from causalinfo.analysis.grid import Grid
 from causalinfo.analysis.plans import Link, cells
-from causalinfo.analysis.pooling import open_sides, pool_subjects, pool_trials, unit_of, with_equal_trials
+from causalinfo.analysis.pooling import (
+    Unit,
+    open_sides,
+    pool_subjects,
+    pool_trials,
+    unit_of,
+    with_equal_trials,
+)
 from causalinfo.analysis.probes import MeasureProbe, Probe, SpectralProbe, WindowedProbe, checked_frequencies
 from causalinfo.analysis.setting import Nodes, NodesLike, Setting, open_links
 from causalinfo.analysis.survey import joint_record
@@ -40,7 +47,7 @@ def contrast(
     second: Any = None,
     *,
     paired: bool = False,
-    unit: Literal["trial", "subject"] | None = None,
+    unit: Unit | None = None,
     source: Channels | None = None,
     target: Channels | None = None,
     measure: str = "transfer_entropy",

@@ -156,7 +156,9 @@ def massey_information(
     # The last term is the widest, so too few trials are refused first.
     terms = [term(step) for step in run.track(reversed(range(steps)), steps, "steps")][::-1]
     by_time = xr.DataArray([each.estimate.value for each in terms], {"time": series.times[:steps]}, "time")
-    fields = measurement_fields(whole, chosen, roles, _summed(terms)) | {"n_rows": reaching}
+    fields: dict[str, Any] = measurement_fields(whole, chosen, roles, _summed(terms)) | {
+        "n_rows": int(reaching)
+    }
     return Accumulation(measure="directed_information", side=side, by_time=by_time, **fields)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -33,7 +34,7 @@ class Grid:
 
     def tested(
         self, value: np.ndarray, pvalue: np.ndarray, adjusted: np.ndarray, alpha: float
-    ) -> dict[str, xr.DataArray]:
+    ) -> dict[str, Any]:
         """The four arrays of a Links result."""
         matrices = {
             "value": self.matrix(value),

@@ -99,4 +99,5 @@ def network(
 
 def asked_measures(measure: str, side: Side, coupling: bool) -> list[tuple[Measure, Side]]:
     """The measure, and then the graph's undirected edges (Amblard and Michel, Definition 6)."""
-    return [(measure_named(measure), side), *[(INSTANTANEOUS_EXCHANGE, "present")] * coupling]
+    edges: tuple[Measure, Side] = INSTANTANEOUS_EXCHANGE, "present"
+    return [(measure_named(measure), side), *[edges] * coupling]

@@ -1,8 +1,8 @@
 """The measures from one block of channels to another."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from causalinfo.analysis.orders import Order
 from causalinfo.analysis.setting import Setting, open_pair
@@ -44,11 +44,7 @@ _PARAMETERS = """
     """
 
 
-class PairVerb(Protocol):
-    def __call__(self, data: Any, source: Channels, target: Channels, **options: Any) -> Measurement: ...
-
-
-def _verb(measure: Measure, summary: str) -> PairVerb:
+def _verb(measure: Measure, summary: str) -> Callable[..., Measurement]:
     def verb(
         data: Any,
         source: Channels,
@@ -84,7 +80,7 @@ def _verb(measure: Measure, summary: str) -> PairVerb:
 
     verb.__name__ = verb.__qualname__ = measure.name
     verb.__doc__ = summary + _PARAMETERS
-    return reproducible(verb)  # type: ignore[return-value]
+    return reproducible(verb)
 
 
 transfer_entropy = _verb(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from causalinfo.core.signals import Evoked, Signals
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import TimeSeries, as_series
+
+Unit = Literal["trial", "subject"]
 
 # Estimates are biased by an amount that depends on the rows, so what is compared must have about as many.
 _ROWS_TOLERANCE = 1.05
@@ -24,13 +26,13 @@ class Pool(NamedTuple):
     notes: tuple[str, ...]
 
 
-def unit_of(data: Any) -> str:
+def unit_of(data: Any) -> Unit:
     """A list is of trials if its items are plain (time, channel) tables, and otherwise of subjects."""
     is_list = isinstance(data, list | tuple) and len(data) > 0
     return "subject" if is_list and len(getattr(data[0], "shape", ())) != 2 else "trial"
 
 
-def open_sides(sides: Sequence[Any], unit: str, paired: bool) -> list[list[TimeSeries]]:
+def open_sides(sides: Sequence[Any], unit: Unit, paired: bool) -> list[list[TimeSeries]]:
     """Each side's recordings, with the channels of all in one order."""
     if unit not in ("trial", "subject"):
         raise ValueError(f"unit is {unit!r}. It must be 'trial' or 'subject'.")

@@ -78,9 +78,7 @@ class Survey:
         )
         pvalues = np.maximum(pvalues, forwards.pvalue.values)[grid.cells]
         correction = "holm" if self.correction == "max" else self.correction
-        arrays: dict[str, Any] = grid.tested(
-            scores[grid.cells], pvalues, adjust(pvalues, correction), self.alpha
-        )
+        arrays = grid.tested(scores[grid.cells], pvalues, adjust(pvalues, correction), self.alpha)
         measure = f"time_reversed_{forwards.measure}"
         return replace(
             forwards, **arrays, measure=measure, correction=correction, coupling=None, diagnostics={}
@@ -118,15 +116,15 @@ class Survey:
 
     def _record(self, plan: Plan, estimators: Sequence[Estimator], sheet: Sheet) -> dict[str, Any]:
         names = self.setting.design.series.names
-        parents = plan.parents and {
+        parents = {
             self.nodes.names[node]: tuple((names[channel], int(lag)) for channel, lag in columns)
-            for node, columns in plan.parents.items()
+            for node, columns in (plan.parents or {}).items()
         }
         return joint_record(self.setting, self.nodes, estimators, sheet.tests, sheet.notes) | {
             "measure": plan.measure.name,
             "side": plan.side,
             "conditioning": plan.conditioning,
-            "parents": parents,
+            "parents": parents or None,
             "alpha": self.alpha,
             "correction": self.correction,
         }
