@@ -18,7 +18,7 @@ from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators.neural import Neural
 from causalinfo.nets.models import READOUTS, Grown, LikelihoodName, Model, model_named, require_choice
-from causalinfo.nets.responses import MIN_ROWS, lag_ceiling, objection
+from causalinfo.nets.responses import GLITCH_NOTE, MIN_ROWS, lag_ceiling, objection, ordinary_rows
 from causalinfo.results import text
 from causalinfo.results.fisher import FisherScores
 
@@ -84,6 +84,10 @@ def iggc(
     run = Run.of(rng, n_jobs, device, progress)
     setting = Setting.of(series, nodes.roles, [estimator], run, lags=ceiling or lags, evoked=evoked)
     setting.design.require_rows(MIN_ROWS, "a network")
+    if not (ordinary := ordinary_rows(setting.design)).all():
+        setting = replace(
+            setting, design=setting.design.subset(ordinary), notes=(*setting.notes, GLITCH_NOTE)
+        )
     members = _fit(setting, nodes, model, likelihood, options, choose_order=ceiling is not None)
     if ceiling:
         order = max(member.order for member in members)

@@ -12,7 +12,7 @@ from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Pre
 from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
 from causalinfo.nets.models import Grown, LikelihoodName, require_likelihood
-from causalinfo.nets.responses import MIN_ROWS, lag_ceiling, objection
+from causalinfo.nets.responses import GLITCH_NOTE, MIN_ROWS, lag_ceiling, objection, ordinary_rows
 from causalinfo.smooth import loo_residuals
 from causalinfo.smooth.queries import feature_test, prepare_test
 
@@ -80,7 +80,9 @@ class Neural(Estimator):
             return None
         from causalinfo.nets.ensemble import held_out_orders
 
-        needed = held_out_orders(deep, len(targets), self.model(), self.likelihood)
+        needed = held_out_orders(
+            deep.subset(ordinary_rows(deep)), len(targets), self.model(), self.likelihood
+        )
         return {
             order: float((needed > order).sum() + order / (deep.depth + 1))
             for order in range(1, deep.depth + 1)
@@ -96,6 +98,8 @@ class PreparedNeural(Prepared):
     def __init__(self, estimator: Neural, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
         self._fitted: dict[Prediction, Predictions] = {}
+        self._ordinary = ordinary_rows(design)
+        self._seen = design.subset(self._ordinary)
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
         from causalinfo.nets.information import pair_of
@@ -105,13 +109,16 @@ class PreparedNeural(Prepared):
         found = iter(
             self._fit([each for part in parts for each in pair_of(part)]).information(parts) if parts else ()
         )
-        return [_estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
+        return [self._estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
         return {"auto": (Analytic(self._outcomes),), "features": (feature_test(self.design, self.run),)}
 
     def local(self, query: Query) -> np.ndarray:
-        return self._surprise(query.target, query.given) - self._surprise(query.target, query.predictors)
+        values = np.zeros(self.design.n_rows)
+        reduced, full = (self._surprise(query.target, inputs) for inputs in (query.given, query.predictors))
+        values[self._ordinary] = (reduced - full) / self._ordinary.mean()
+        return values
 
     def entropy(self, target: Columns, given: Columns) -> float:
         """The held-out cross-entropy, which bounds the true entropy from above."""
@@ -139,7 +146,7 @@ class PreparedNeural(Prepared):
         """Tests the network's response to that part of the source which the conditioning does not predict."""
         if not fitted.uses_source(query):
             return 1.0
-        design = self.design.subset(slice(_LEARNED_ROWS))
+        design = self._seen.subset(slice(_LEARNED_ROWS))
         effect = fitted.effect(
             query, loo_residuals(design.columns(query.source), design.columns(query.given))
         )
@@ -158,11 +165,11 @@ class PreparedNeural(Prepared):
     def _fit(self, wanted: Sequence["Prediction"]) -> "Predictions":
         from causalinfo.nets.information import Predictions
 
-        fitted = Predictions(self.design, wanted, self.estimator.model(), self.estimator.likelihood, self.run)
+        fitted = Predictions(self._seen, wanted, self.estimator.model(), self.estimator.likelihood, self.run)
         self._fitted.update(dict.fromkeys(wanted, fitted))
         return fitted
 
-
-def _estimate(value: float, iggc: float, iggc_nats: float) -> Estimate:
-    notes = ("The source predicts the target exactly, so the value is infinite.",) * (value == np.inf)
-    return Estimate(value, notes, {"iggc": iggc, "iggc_nats": iggc_nats})
+    def _estimate(self, value: float, iggc: float, iggc_nats: float) -> Estimate:
+        notes = ("The source predicts the target exactly, so the value is infinite.",) * (value == np.inf)
+        notes += (GLITCH_NOTE,) * (self._seen.n_rows < self.design.n_rows)
+        return Estimate(value, notes, {"iggc": iggc, "iggc_nats": iggc_nats})

@@ -1,14 +1,16 @@
 """A target's conditional density under the default network, fitted in folds so that every row is held out."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from causalinfo.nets.likelihoods import SCALE, TINY_VARIANCE, Likelihood
+from causalinfo.nets.likelihoods import SCALE, TINY_VARIANCE, Likelihood, Student
 from causalinfo.nets.readouts import Derivatives
 from causalinfo.nets.sparse import FIRST_INPUT, Network
+
+_LARGEST_SQUARE = 25
 
 
 class Block(NamedTuple):
@@ -36,6 +38,8 @@ class Density:
     variance: float = 1.0
     scale: Network | None = None
     """Gives the logarithm of the deviation, relative to the root of `variance`."""
+    tails: Student | None = None
+    """Scores the standardised residuals in place of a Gaussian, which a few of them could swamp."""
 
     @property
     def exact(self) -> bool:
@@ -44,7 +48,19 @@ class Density:
 
     def surprise(self, block: Block, response: Tensor) -> Tensor:
         """(row,): the held-out negative log-likelihood."""
-        return self.likelihood.surprise(block.output(self.mean), response, self._variance(block))
+        output, variance = block.output(self.mean), self._variance(block)
+        if self.tails is None:
+            return self.likelihood.surprise(output, response, variance)
+        return self.tails.surprise((response - output).square() / variance) + variance.log() / 2
+
+    def with_spread(self, block: Block, residual: Tensor, scale: Network | None) -> Self:
+        """With this `scale` network, and the variance and tails that suit the held-out `residual` under it."""
+        relative = residual.new_tensor(1.0) if scale is None else SCALE.variance(block.output(scale))
+        squares = residual.square() / (self.variance * relative)
+        factor = 1.0 if scale is None else float(squares.clamp(max=_LARGEST_SQUARE).mean())
+        tails, variance = Student.of(squares / factor), self.variance * factor
+        loss = float((tails.surprise(squares / factor) + (variance * relative).log() / 2).mean())
+        return replace(self, loss=loss, variance=variance, scale=scale, tails=tails)
 
     def derivatives(self, block: Block, response: Tensor, columns: Tensor) -> Derivatives:
         networks = [self.mean] if self.scale is None else [self.mean, self.scale]

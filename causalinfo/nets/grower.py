@@ -14,7 +14,7 @@ from causalinfo.core.query import Column
 from causalinfo.core.run import Answer
 from causalinfo.nets.density import Block, Density
 from causalinfo.nets.growth import Candidate, Growth
-from causalinfo.nets.likelihoods import OF_THE_MEAN, SCALE, Likelihood
+from causalinfo.nets.likelihoods import OF_THE_MEAN, ROBUST_SCALE, Likelihood
 from causalinfo.nets.models import Grown
 from causalinfo.nets.runtime import spread
 from causalinfo.nets.scoring import Task
@@ -79,15 +79,19 @@ class Grower:
         for i, (problem, best) in enumerate(zip(problems, self._with_units(problems, chosen), strict=True)):
             output = self._block.output(best.network)
             variance = float(problem.likelihood.dispersion(output, problem.response))
-            loss = best.loss / len(self.rows)
-            densities.append(Density(problem.likelihood, best.network, best.strictness, loss, variance))
-            if problem.learns_variance and problem.inputs and not densities[i].exact:
+            density = Density(
+                problem.likelihood, best.network, best.strictness, best.loss / len(self.rows), variance
+            )
+            if problem.learns_variance and not density.exact:
                 residuals[i] = problem._replace(response=(problem.response - output) / variance**0.5)
-        for i, scale in self._scales(residuals).items():
-            if (
-                change := scale.loss / len(self.rows) - 0.5
-            ) < 0:  # ½ is the loss of one variance for all rows
-                densities[i] = replace(densities[i], scale=scale.network, loss=densities[i].loss + change)
+            densities.append(density)
+        scales = self._scales({i: residual for i, residual in residuals.items() if residual.inputs})
+        for i, residual in residuals.items():
+            raw, options = residual.response * densities[i].variance ** 0.5, [None, *scales.get(i, [])]
+            densities[i] = min(
+                (densities[i].with_spread(self._block, raw, each) for each in options),
+                key=lambda each: each.loss,
+            )
         return densities
 
     def _with_units(self, problems: Sequence[Problem], chosen: Sequence[Candidate]) -> list[Candidate]:
@@ -97,13 +101,13 @@ class Grower:
         grown = self._on_networks(problems, chosen, grow, label="growing networks")
         return [best_of([terms, *units]) for terms, units in zip(chosen, grown, strict=True)]
 
-    def _scales(self, residuals: dict[int, Problem]) -> dict[int, Candidate]:
+    def _scales(self, residuals: dict[int, Problem]) -> dict[int, list[Network]]:
         """Networks for the deviation, of those standardised residuals whose size seems to vary."""
         uneven = self._in_batches(list(residuals.values()), lambda growth, _: growth.uneven())
         places = [i for i, hinted in zip(residuals, uneven, strict=True) if hinted]
-        squares = [Problem(residuals[i].response.square(), SCALE, residuals[i].inputs) for i in places]
+        squares = [Problem(residuals[i].response.square(), ROBUST_SCALE, residuals[i].inputs) for i in places]
         chosen = [best_of(candidates) for candidates in self.terms(squares)]
-        return dict(zip(places, self._with_units(squares, chosen), strict=True))
+        return {i: [best.network] for i, best in zip(places, self._with_units(squares, chosen), strict=True)}
 
     def _on_networks(
         self,

@@ -26,10 +26,17 @@ class Terms:
     def __init__(self, window: Window, settings: Grown, member: int, *, choose_order: bool) -> None:
         self.window, self.grower, ceiling = window, Grower(window.table, settings, member), window.lags[-1]
         by_order = self._descend() if choose_order else {ceiling: self._terms(ceiling)}
-        self.constant_loss = _losses(by_order[ceiling])[:, 0] / len(self.grower.rows)
+        self._constants = [candidates[0] for candidates in by_order[ceiling]]
         self.chosen, self.orders = self._choose(by_order)
         if choose_order:
             self.orders = np.maximum(self.orders, self._overlooked_lags(self.chosen))
+
+    def constant_loss(self) -> np.ndarray:
+        """(target,): the held-out loss of a row under a density that has no inputs."""
+        blind = [
+            self.grower.problem(target, [])._replace(inputs=[]) for target in range(self.window.n_targets)
+        ]
+        return np.array([each.loss for each in self.grower.densities(blind, self._constants)])
 
     def _descend(self) -> dict[int, list[list[Candidate]]]:
         """Halves the order from its ceiling, until that clearly costs held-out likelihood."""
@@ -79,7 +86,7 @@ class FittedGrown(Fitted):
         self.window, self._grower, self._orders = terms.window, terms.grower, terms.orders
         self._densities = terms.grower.densities(terms.problems(terms.orders), terms.chosen)
         self.order, self.order_losses = int(terms.orders.max()), terms.order_losses
-        self.gain = terms.constant_loss - [each.loss for each in self._densities]
+        self.gain = terms.constant_loss() - [each.loss for each in self._densities]
         self.n_held_out = len(terms.grower.rows)
 
     def derivatives(self, rows: slice) -> Iterator[tuple[Tensor, Derivatives]]:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +10,8 @@ from torch import Tensor
 TINY_VARIANCE = 1e-20
 """Of a z-scored target. It keeps an exact prediction finite."""
 _LOG_RANGE = 30
+_FREEDOMS = (2.0, 3.0, 4.0, 6.0, 10.0, 20.0, 1e6)
+_EM_STEPS = 10
 
 
 class Likelihood(ABC):
@@ -88,6 +91,44 @@ class Scale(Likelihood):
         return (2 * output.clamp(-_LOG_RANGE, _LOG_RANGE)).exp()
 
 
+class RobustScale(Scale):
+    """`Scale` under Student's t, so that no single row decides a fit. It is off by a constant factor."""
+
+    _FREEDOM = 8
+
+    def loss(self, output: Tensor, response: Tensor) -> Tensor:
+        ratio = response / self.variance(output) / self._FREEDOM
+        return output.clamp(min=-_LOG_RANGE) + (self._FREEDOM + 1) / 2 * ratio.log1p()
+
+    def score(self, output: Tensor, response: Tensor) -> Tensor:
+        return (self._FREEDOM + 1) * response / (self._FREEDOM * self.variance(output) + response) - 1
+
+    def information(self, output: Tensor) -> Tensor:
+        return torch.full_like(output, 2 * self._FREEDOM / (self._FREEDOM + 3))
+
+
+class Student(NamedTuple):
+    """A density for residuals whose tails may be heavy. With many degrees of freedom it is a Gaussian."""
+
+    freedom: Tensor
+    squared_scale: Tensor
+
+    @classmethod
+    def of(cls, squares: Tensor) -> "Student":
+        """The likeliest of a few tails for squared residuals, each with its scale from the EM algorithm."""
+        freedom, scale = squares.new_tensor(_FREEDOMS)[:, None], squares.mean().expand(len(_FREEDOMS), 1)
+        for _ in range(_EM_STEPS):
+            weights = 1 / (freedom * scale + squares)
+            scale = ((weights * squares).sum(1, keepdim=True) / weights.sum(1, keepdim=True)).clamp(min=1e-6)
+        best = cls(freedom, scale).surprise(squares).sum(1).argmin()
+        return cls(freedom[best], scale[best])
+
+    def surprise(self, squares: Tensor) -> Tensor:
+        half, spread = self.freedom / 2, self.freedom * self.squared_scale
+        constant = half.lgamma() - (half + 0.5).lgamma() + (math.pi * spread).log() / 2
+        return constant + (half + 0.5) * (squares / spread).log1p()
+
+
 class Bernoulli(Likelihood):
     """The output is the log-odds of a 1."""
 
@@ -123,7 +164,7 @@ class Poisson(Likelihood):
         return self.loss(output, response) + (response + 1).lgamma()
 
 
-NORMAL, SCALE = Normal(), Scale()
+NORMAL, SCALE, ROBUST_SCALE = Normal(), Scale(), RobustScale()
 OF_THE_MEAN: dict[str, Likelihood] = {
     "gaussian": NORMAL,
     "heteroscedastic": NORMAL,

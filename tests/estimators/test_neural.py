@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.stats import entropy
+from scipy.stats import entropy, t
 
 import causalinfo as ci
 from causalinfo.simulate.signals import autoregress, delay
@@ -123,6 +123,22 @@ def test_a_network_chooses_its_order_on_held_out_time():
     net = ci.network(process.sample(600, rng=0), estimator="neural", coupling=False)
     assert net.lags == np.flatnonzero(process.coefficients.any(axis=(1, 2))).max() + 1
     assert net.significant.values[process.graph].all()
+
+
+@pytest.mark.parametrize(("channel", "size"), [(0, 60), (1, 60), (0, 1e4)])
+def test_glitches_do_not_swamp_the_value(channel, size):
+    data = ci.simulate.PAIR.sample(2000, rng=0)
+    data[[300, 1500], channel] = size
+    result = ci.transfer_entropy(data, 0, 1, lags=1, **NEURAL)
+    assert result.value == pytest.approx(np.log(2) / 2, abs=0.04)
+    assert float(result.local_values().mean()) == pytest.approx(result.value)
+    assert "leave out" in str(result)
+
+
+def test_heavy_tailed_noise_has_its_own_entropy():
+    noise = np.random.default_rng(0).standard_t(4, 4000)
+    result = ci.entropy_rate({"x": autoregress(noise, 0.6)}, "x", lags=1, estimator="neural")
+    assert result.value == pytest.approx(t(4).entropy(), abs=0.035)  # a Gaussian's is 0.08 more
 
 
 def test_many_symbols_are_sent_to_the_discrete_estimator():

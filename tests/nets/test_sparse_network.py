@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy import stats
 
-from causalinfo.nets.likelihoods import NORMAL, OF_THE_MEAN, SCALE
+from causalinfo.nets.likelihoods import NORMAL, OF_THE_MEAN, ROBUST_SCALE, SCALE
 from causalinfo.nets.scoring import FREE, Fit, Task
 from causalinfo.nets.screening import Screen
 from causalinfo.nets.sparse import Network
@@ -73,7 +73,7 @@ def test_discrete_likelihoods_match_scipy(name, distribution):
     )
 
 
-@pytest.mark.parametrize("likelihood", [SCALE, *OF_THE_MEAN.values()])
+@pytest.mark.parametrize("likelihood", [SCALE, ROBUST_SCALE, *OF_THE_MEAN.values()])
 def test_score_is_the_slope_of_the_loss(likelihood):
     output, response = torch.linspace(-2, 2, 9, requires_grad=True), (torch.arange(9) % 2).float()
     (slope,) = torch.autograd.grad(likelihood.loss(output, response).sum(), output)
