@@ -24,6 +24,11 @@ _LEARNED_SHARE = 1 / 3  # of the level
 _LEARNED_ROWS = 8000
 _SETTLED = 1e-12
 _NODES_FOR_OWN_ORDER = 4
+_BEYOND_OVERFITTING = -30  # nats over all rows
+_IMPRECISE = (
+    "A network predicted clearly worse with a source than without. On these data the luck of fitting moves "
+    "the neural values by as much as the negative ones; the p-values remain valid."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,5 +176,6 @@ class PreparedNeural(Prepared):
 
     def _estimate(self, value: float, iggc: float, iggc_nats: float) -> Estimate:
         notes = ("The source predicts the target exactly, so the value is infinite.",) * (value == np.inf)
+        notes += (_IMPRECISE,) * (value * self._seen.n_rows < _BEYOND_OVERFITTING)
         notes += (GLITCH_NOTE,) * (self._seen.n_rows < self.design.n_rows)
         return Estimate(value, notes, {"iggc": iggc, "iggc_nats": iggc_nats})
