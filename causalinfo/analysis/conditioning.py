@@ -68,6 +68,8 @@ class _Planner:
         chosen = tuple(column for column in tested if column in self.blankets[target] or column[1] == 0)
         if len(tested) <= MAX_SOURCE_COLUMNS or chosen == tested or all(lag == 0 for _, lag in chosen):
             return tested
-        (evidence,) = log_pvalues(self.setting.design, [tested], present(self.nodes.blocks[target]), given)
+        (evidence,) = log_pvalues(
+            self.setting.design, [tested], present(self.nodes.blocks[target]), given, screening=False
+        )
         n_links = len(self.nodes.blocks) * (len(self.nodes.blocks) - 1)
         return chosen if evidence < np.log(BEYOND_DOUBT / n_links) else tested

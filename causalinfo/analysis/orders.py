@@ -15,10 +15,11 @@ from causalinfo.core.lags import Lags
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.query import Columns, lagged, present
 from causalinfo.core.run import Run
-from causalinfo.smooth.selection import Evidence, lag_evidence, select, singly
+from causalinfo.smooth.selection import Evidence, log_pvalues, select, singly
 from causalinfo.var.fit import order_criteria
 
 LINEAR_CEILING, NONLINEAR_CEILING = 20, 10
+CHANNELS_IN_A_LINK = 12
 LINK_LEVEL = 0.001  # the most that choosing the order adds to one link's false positives
 GRAPH_LEVEL = 0.01  # and to those of a whole network
 PAST_LEVEL = 0.02  # for lags of the target and of the side information, which cannot inflate a test
@@ -45,7 +46,11 @@ def select_order(
     if lags.criterion == "auto" and (own := _own_scores(design, lags, estimators, targets)):
         return chosen_order(own, lags)
     linear = lags.criterion != "auto" or all(each.linear for each in estimators)
-    ceiling = lags.max or order_ceiling(design, LINEAR_CEILING if linear else NONLINEAR_CEILING)
+    on_parents = (
+        not linear and len(set(targets) & set(sources)) > 2 and any(e.max_columns for e in estimators)
+    )
+    longest = LINEAR_CEILING if linear else NONLINEAR_CEILING
+    ceiling = lags.max or order_ceiling(design, longest, on_parents=on_parents)
     if ceiling == 1:
         return chosen_order({1: 0.0}, lags)
     deep, channels = design.at_depth(ceiling), range(design.series.n_channels)
@@ -85,9 +90,13 @@ def _own_scores(
     return max(tables, key=_best, default=None)
 
 
-def order_ceiling(design: Design, longest: int) -> int:
-    """Ten rows a regressor, or five in wide data, and no order that costs over a third of the rows."""
-    history, n_channels = design.signals.history[design.rows], design.series.n_channels
+def order_ceiling(design: Design, longest: int, *, on_parents: bool = False) -> int:
+    """Ten rows a regressor, or five in wide data, and no order that costs over a third of the rows.
+
+    Where each link is conditioned `on_parents` alone, further channels add no regressors.
+    """
+    history = design.signals.history[design.rows]
+    n_channels = min(design.series.n_channels, CHANNELS_IN_A_LINK) if on_parents else design.series.n_channels
     orders = np.arange(1, longest + 1)
     rows = design.n_rows - np.cumsum(np.bincount(np.minimum(history, longest), minlength=longest))[:longest]
     rows_per_lag = max(10 * min(n_channels, 4), 5 * n_channels)
@@ -146,7 +155,7 @@ def _next_lags(
     found: Evidence = {}
     for lag in range(max(lag for _, lag in given) + 1, design.depth + 1):
         columns = lagged(channels, [lag])
-        evidence = lag_evidence(design, columns, now, given + tuple(found))
+        evidence = log_pvalues(design, singly(columns), now, given + tuple(found))
         if evidence.min() > np.log(level / len(columns)):
             break
         found[columns[evidence.argmin()]] = float(evidence.min())
@@ -156,6 +165,6 @@ def _next_lags(
 def _trimmed(design: Design, now: Columns, found: Evidence, threshold: float) -> Evidence:
     """Less the longest lags, for as long as the shorter ones make them needless."""
     columns = tuple(sorted(found, key=lambda column: (column[1], found[column])))
-    while columns[-1][1] > 1 and lag_evidence(design, columns[-1:], now, columns[:-1])[0] > threshold:
+    while columns[-1][1] > 1 and log_pvalues(design, [columns[-1:]], now, columns[:-1])[0] > threshold:
         columns = columns[:-1]
     return {column: found[column] for column in columns}

@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from causalinfo.smooth.basis import MAX_TERMS
-from causalinfo.smooth.curves import normalise, squash, standardise
+from causalinfo.smooth.curves import squash, standardise
 from causalinfo.smooth.drifts import drifts
 from causalinfo.smooth.features import Fit, Sources, bounded
 from causalinfo.smooth.regression import smooth_span
 from causalinfo.smooth.scores import Score, Timeline
 from causalinfo.smooth.spans import by_column, linear_span, remove
 
+SCREENING_TERMS = 64
 _BATCH_CELLS = 40_000
 
 
@@ -33,7 +34,10 @@ class FeatureTest:
 
     `target` is (row,) or (row, column); `given` is (row, column) and may have no columns. Rows are in
     time order, and `trial` labels each row's trial. `n_means` counts the means that were subtracted
-    beforehand, such as one for each time of an evoked response. `max_terms` caps the smooth terms.
+    beforehand, such as one for each time of an evoked response.
+
+    `screening` is for choosing predictors. It fits fewer terms, and takes the target's residual to have no
+    memory. Until every predictor is in, the missing ones give it a memory that would hide them from the test.
     """
 
     def __init__(
@@ -43,14 +47,15 @@ class FeatureTest:
         *,
         trial: np.ndarray | None = None,
         n_means: float = 1,
-        max_terms: int = MAX_TERMS,
+        screening: bool = False,
     ) -> None:
         responses, conditions = by_column(target), by_column(given)
         self._n_rows = n_rows = responses.shape[1]
+        max_terms = SCREENING_TERMS if screening else MAX_TERMS
         self._fit = Fit(smooth_span(responses, conditions, drifts(responses, conditions), max_terms))
         self._discount = np.sqrt(np.clip(1 - (n_means - 1) / n_rows, 0, 1))
         self._partners = bounded(conditions)
-        timeline = Timeline(self._fit.basis, trial)
+        timeline = None if screening else Timeline(self._fit.basis, trial)
         # Whitened, so that a link to the small difference of two target columns shows.
         residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
         self._responses = [self._response(each, timeline) for each in residuals if each.any()]
@@ -73,12 +78,6 @@ class FeatureTest:
                 result[batch] = self._test(np.stack([by_column(sources[index]) for index in batch]), below)
         return np.minimum(result, below)
 
-    def explained_shares(self, columns: np.ndarray) -> np.ndarray:
-        """The share of the target's remaining variance that each of (row, column) explains linearly."""
-        residuals = normalise(self._fit.residuals(by_column(columns)))
-        targets = np.array([each.mean.residual for each in self._responses]).reshape(-1, residuals.shape[1])
-        return np.square(residuals @ normalise(targets).T).max(axis=1, initial=0)
-
     def best_pair(self, columns: np.ndarray, rows: slice) -> tuple[int, int]:
         """The two columns, given at `rows`, whose product best predicts the target: a lead, and no test."""
         factors = bounded(by_column(columns)).astype(np.float32)
@@ -90,7 +89,7 @@ class FeatureTest:
         np.fill_diagonal(scores, -1)
         return divmod(int(scores.argmax()), len(scores))
 
-    def _response(self, residual: np.ndarray, timeline: Timeline) -> Response:
+    def _response(self, residual: np.ndarray, timeline: Timeline | None) -> Response:
         """The residual with its outliers tamed, and its size, both free of the conditioning block."""
         scaled, slack = standardise(residual), self._fit.slack
         size = np.square(squash(scaled / np.sqrt(slack), 2.0))

@@ -9,7 +9,6 @@ from causalinfo.core.design import Design
 from causalinfo.core.protocol import Analytic, Outcome
 from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
-from causalinfo.smooth.basis import MAX_TERMS
 from causalinfo.smooth.independence import FeatureTest
 
 TEST_NAME = "residual features"
@@ -43,13 +42,13 @@ def scan(test: FeatureTest, design: Design, sources: Sequence[Columns], *, below
     return found
 
 
-def prepare_test(design: Design, target: Columns, given: Columns, max_terms: int = MAX_TERMS) -> FeatureTest:
+def prepare_test(design: Design, target: Columns, given: Columns, *, screening: bool = False) -> FeatureTest:
     return FeatureTest(
         numeric_columns(design, target),
         numeric_columns(design, given),
         trial=design.trial,
         n_means=design.n_means,
-        max_terms=max_terms,
+        screening=screening,
     )
 
 

@@ -6,12 +6,17 @@ from causalinfo.smooth.spans import MIN_SLACK, leverage, remove, row_blocks, tra
 
 PENALTIES = np.append(np.inf, 10.0 ** np.arange(1, -9.1, -0.75))  # relative to the largest eigenvalue
 N_FOLDS = 10
+STRETCH_ROWS = 100
 
 
-def time_folds(n_rows: int, n_folds: int = N_FOLDS) -> list[slice]:
-    """Stretches of consecutive rows, so that a held-out row's neighbours in time do not give it away."""
-    edges = np.unique(np.linspace(0, n_rows, n_folds + 1).astype(int))
-    return list(map(slice, edges[:-1], edges[1:]))
+def time_folds(n_rows: int, n_folds: int = N_FOLDS) -> list[np.ndarray]:
+    """Each fold's rows: stretches of time, so that a held-out row's neighbours do not give it away.
+
+    A long recording gives each fold many, or a passing state such as a stuck sensor would be held out whole.
+    """
+    n_stretches = n_folds * -(-n_rows // (n_folds * STRETCH_ROWS))
+    fold = np.arange(n_rows) * n_stretches // n_rows % n_folds
+    return [np.flatnonzero(fold == each) for each in np.unique(fold)]
 
 
 class Ridge:

@@ -51,12 +51,13 @@ class Score:
     The sandwich variance is right when the residual is unpredictable, whatever its spread does.
     Bartlett's, here the variance over all time shifts, is right when features and residual are
     independent, whatever their memory. The third applies both corrections. The largest p-value counts.
+    Without a timeline there is only the sandwich.
     """
 
-    def __init__(self, residual: np.ndarray, timeline: Timeline) -> None:
+    def __init__(self, residual: np.ndarray, timeline: Timeline | None) -> None:
         self.residual = residual
         self._timeline = timeline
-        self._amplitude = np.repeat(np.sqrt(timeline.spectrum(residual)), 2)
+        self._amplitude = np.repeat(np.sqrt(timeline.spectrum(residual)), 2) if timeline else np.empty(0)
 
     def log_pvalues(self, totals: np.ndarray, features: np.ndarray, below: float) -> np.ndarray:
         """One log p-value a group, from cross-products (group, feature) and their (group, feature, row).
@@ -67,7 +68,7 @@ class Score:
         scores = whitening @ totals[..., None]
         by_sandwich = np.linalg.solve(_root(features * self.residual, whitening), scores)
         result = log_chi2_tail(np.square(by_sandwich).sum(axis=(1, 2)), rank)
-        if (rest := result < below).any():
+        if self._timeline and (rest := result < below).any():
             waves = self._timeline.transform(features[rest]).view(np.float64) * self._amplitude
             by_others = np.linalg.solve(_root(waves, whitening[rest]), [scores[rest], by_sandwich[rest]])
             others = log_chi2_tail(np.square(by_others).sum(axis=(2, 3)).min(axis=0), rank[rest])

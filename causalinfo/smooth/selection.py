@@ -14,9 +14,7 @@ QUICK_ROWS, MAX_ROWS = 4000, 50_000
 MAX_CHOSEN = 24
 MAX_WITH_WEAK = 8  # weak effects are many in long real recordings, and must not swamp the strong ones
 ROWS_PER_CHOICE = 15
-SELECTION_TERMS = 64
 PAIR_SHARE = 0.2  # of the level, for two columns that act only together
-LARGE_SHARE = 0.2
 _STRETCHES = 20
 _PAIR_CELLS = 2**23
 
@@ -28,22 +26,12 @@ def singly(columns: Columns) -> list[Columns]:
     return [(column,) for column in columns]
 
 
-def log_pvalues(design: Design, sources: Sequence[Columns], target: Columns, given: Columns) -> np.ndarray:
-    """The test at the lighter settings that selection uses."""
+def log_pvalues(
+    design: Design, sources: Sequence[Columns], target: Columns, given: Columns, *, screening: bool = True
+) -> np.ndarray:
+    """The test on no more rows than selection uses."""
     design = _thinned(design, MAX_ROWS)
-    return scan(prepare_test(design, target, given, SELECTION_TERMS), design, sources)
-
-
-def lag_evidence(design: Design, columns: Columns, target: Columns, given: Columns) -> np.ndarray:
-    """Each column's log p-value, or the linear test's where it explains a large share of what is left.
-
-    A narrow-band signal has so few independent cycles that a valid test doubts even its plainest lag.
-    """
-    design = _thinned(design, MAX_ROWS)
-    test = prepare_test(design, target, given, SELECTION_TERMS)
-    shares = np.minimum(test.explained_shares(design.columns(columns)), 1 - 1e-12)
-    linear = np.log1p(-shares) * max(design.n_rows - len(given), 0) / 3  # the smooth terms use some rows
-    return np.minimum(scan(test, design, singly(columns)), linear * (shares > LARGE_SHARE))
+    return scan(prepare_test(design, target, given, screening=screening), design, sources)
 
 
 def select(
@@ -103,7 +91,7 @@ class _Search:
         return float(np.log(self.level * (1 - PAIR_SHARE) / len(self.candidates)))
 
     def _test(self, chosen: Columns) -> FeatureTest:
-        return prepare_test(self.design, self.target, self.fixed + chosen, SELECTION_TERMS)
+        return prepare_test(self.design, self.target, self.fixed + chosen, screening=True)
 
     def _passing(
         self, test: FeatureTest, groups: Sequence[Columns], threshold: float

@@ -97,6 +97,11 @@ def test_a_nonlinear_network_gets_its_longest_delay():
     assert ci.network(system.data, estimator="kernel", test=None, coupling=False).lags == system.delays.max()
 
 
+def test_a_searched_network_affords_lags_that_a_full_model_could_not():
+    data = autoregress(np.random.default_rng(12).normal(size=(30, 250)), 0.9, -0.5).T
+    assert ci.network(data, estimator="kernel", test=None, coupling=False).lags == 2
+
+
 def test_a_ceiling_beyond_the_rows_is_refused():
     with pytest.raises(ci.DataError, match="Too few rows"):
         chosen(PAIR.sample(60, rng=11), "kernel", lags=ci.Lags(max=40))

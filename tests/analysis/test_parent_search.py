@@ -49,6 +49,13 @@ def test_a_weak_parent_is_found_in_a_long_recording():
     assert searched(data, estimator="gaussian").parents["1"] == (("0", 2),)
 
 
+def test_persistent_parents_do_not_hide_one_another():
+    *noise, last = np.random.default_rng(11).normal(size=(4, 600))
+    drivers = autoregress(np.array(noise), 0.99)
+    data = np.column_stack([*drivers, np.roll(drivers[0], 1) + np.roll(drivers[1], 2) + last])[2:]
+    assert set(searched(data, estimator="gaussian").parents["3"]) == {("0", 1), ("1", 2)}
+
+
 def test_noise_seldom_gets_a_parent():
     data = autoregress(np.random.default_rng(6).normal(size=(40, 300)), 0.6).T
     assert sum(map(bool, searched(data, estimator="gaussian", lags=2).parents.values())) <= 5

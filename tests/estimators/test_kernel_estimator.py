@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import mean_absolute_error, mean_poisson_deviance, r2_score, root_mean_squared_error
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeRegressor
 
@@ -30,6 +30,12 @@ def test_a_nonlinear_common_cause_leaves_no_value(name):
     assert abs(entropy_flow(system.sample(2000, rng=1), given=[2], lags=system.lags).value) < 0.015
 
 
+def test_a_passing_state_does_not_swamp_a_link():
+    data = SYSTEMS["squared_link"].sample(6000, rng=12)
+    data[2400:3000] = 0.1 * data[2400:3000] + [12, -9]
+    assert 0.03 < entropy_flow(data).value < 0.2
+
+
 def test_a_quadratic_kernel_cannot_see_what_the_gaussian_one_does():
     x, noise = np.random.default_rng(2).normal(size=(2, 1500))
     data = np.column_stack([x, np.sin(4 * np.roll(x, 1)) + 0.5 * noise])
@@ -45,9 +51,11 @@ def test_a_block_target_with_correlated_noise_follows_the_chain_rule():
 
 def test_a_regressor_gives_the_risks_of_sklearns_cross_validation():
     data = PAIR.sample(1001, rng=4)
-    errors = [
-        data[1:, 1] - cross_val_predict(LinearRegression(), data[:-1, c], data[1:, 1]) for c in ([1], [0, 1])
+    folds = PredefinedSplit(np.arange(1000) // 100 % 5)
+    predictions = [
+        cross_val_predict(LinearRegression(), data[:-1, c], data[1:, 1], cv=folds) for c in ([1], [0, 1])
     ]
+    errors = data[1:, 1] - np.array(predictions)
     squared, absolute = (np.log(np.divide(*np.mean(np.abs(errors) ** k, axis=1))) / k for k in (2, 1))
     for loss, expected in [
         ("squared", squared),
