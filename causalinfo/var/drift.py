@@ -16,6 +16,7 @@ _STEPS_IN_A_CHANNEL = 4
 _MOST_STEPS = 24
 _OWN_LAGS = 10
 _WANDERING_SPAN = 40
+_DRIFT_EVIDENCE = 7  # a squared t statistic of the mean change
 _ROWS_FOR_CORRELATION = 2000
 
 
@@ -59,7 +60,7 @@ class Drift(NamedTuple):
         crowd = 4 + np.minimum((span + 1) / (self.spans[among, :1] + 1), 1).sum(axis=0)
         chance = 1.3 * crowd / (span + crowd)
         # This bias is largest when the estimated root is lowest, so it allows for a higher one.
-        shared = (1.5 + self.degree) * 5 / (np.maximum(span - 14, 0) + 5)
+        shared = (1.9 + self.degree) * 5 / (np.maximum(span - 14, 0) + 5)
         shared = np.outer(self.correlation[source, targets] ** 2, shared)
         return np.maximum(np.hypot(chance, shared) - 0.2, 0)
 
@@ -78,16 +79,25 @@ def _habit(design: Design, channel: int, trends: np.ndarray) -> Habit:
     values -= values.mean(axis=1, keepdims=True)
     root = _root(values)
     threshold = 6 + np.log(design.n_rows) + 2 * np.log(design.series.n_channels)
-    if design.n_rows * (1 - values[0] @ values[-1] / (values[-1] @ values[-1] + 1e-300)) < _WANDERING_SPAN:
-        threshold *= 1.7  # a wandering channel seems to have a trend far more often than the F test allows
-    needed = np.flatnonzero(free_rows * (root[n_lags:-1, -1] / root[-1, -1]) ** 2 > threshold)
-    degree = int(needed.max(initial=-1)) + 1
+    degree = _degree(own[0], free_rows * (root[n_lags:-1, -1] / root[-1, -1]) ** 2, threshold)
     whitening = invert_triangle(root)
     innovations = whitening[:, -1] @ values[:, :: -(-design.n_rows // _ROWS_FOR_CORRELATION)]
     weights = whitening[:n_lags, : n_lags + degree] @ root[: n_lags + degree, -1]
     spans = design.n_rows * _distances_from_one(weights) - (4 + 7 * degree)  # less the bias at a unit root
     steps = _steps(values, threshold + 8) if degree else []
     return Habit(degree, steps, np.maximum(spans, 0), innovations / max(np.linalg.norm(innovations), 1e-300))
+
+
+def _degree(signal: np.ndarray, evidence: np.ndarray, threshold: float) -> int:
+    """The highest whose F statistic, in `evidence`, passes the threshold."""
+    degree = int(np.flatnonzero(evidence > threshold).max(initial=-1)) + 1
+    squared_changes = np.sum(np.diff(signal) ** 2)
+    if squared_changes > 2 * _WANDERING_SPAN * signal.var():
+        return degree
+    # A wandering channel often seems to have a trend, while its lags can hide a steady drift.
+    if (signal[-1] - signal[0]) ** 2 > _DRIFT_EVIDENCE * squared_changes:
+        return max(degree, 1)
+    return degree if evidence.sum() > 2 * threshold else 0
 
 
 def _root(values: np.ndarray) -> np.ndarray:
