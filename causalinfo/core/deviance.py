@@ -1,7 +1,7 @@
 """Tails and intervals for a deviance: twice a log-likelihood ratio."""
 
 import numpy as np
-from scipy.special import chdtrc, chndtr, chndtrinc, ndtri
+from scipy.special import chdtrc, chndtr, chndtrinc, ndtri, stdtrit
 
 _NORMAL_BEYOND = 1e4
 
@@ -20,8 +20,10 @@ def information_interval(local: np.ndarray, null_mean: float, level: float) -> t
     """
     n_rows, deviance = len(local), max(2 * local.sum(), 1e-12)
     stretches = np.add.reduceat(local - local.mean(), np.arange(0, n_rows, int(np.sqrt(n_rows))))
-    scale = max(stretches @ stretches / deviance * len(stretches) / max(len(stretches) - 1, 1), 1e-12)
-    excess, df, tail = (deviance - null_mean) / scale, max(null_mean, 1e-3), (1 - level) / 2
+    tail, freedom = (1 - level) / 2, max(len(stretches) - 1, 1)
+    widening = (stdtrit(freedom, tail) / ndtri(tail)) ** 2  # for the error in the variance itself
+    scale = max(widening * (stretches @ stretches) * len(stretches) / freedom / deviance, 1e-12)
+    excess, df = (deviance - null_mean) / scale, max(null_mean, 1e-3)
     if excess + df > _NORMAL_BEYOND:
         margin = -ndtri(tail) * np.sqrt(2 * df + 4 * max(excess, 0))
         ends = [excess - margin, excess + margin]
