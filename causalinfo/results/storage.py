@@ -48,7 +48,9 @@ def load(path: str | PathLike[str]) -> Any:
         with xr.open_datatree(path, engine="h5netcdf", decode_timedelta=False, phony_dims="sort") as tree:
             version = tree.attrs["causalinfo_format"]
             if version <= FORMAT_VERSION:
-                return _rebuild(json.loads(tree.attrs["outline"]), lambda group: tree[group]["values"].load())
+                return _rebuild(
+                    json.loads(tree.attrs["outline"]), lambda group: tree[group].to_dataset()["values"].load()
+                )
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise DataError(
             f"{path} is damaged, or is not a result that causalinfo saved ({error!r}). Recordings open with read()."
