@@ -3,6 +3,7 @@
 import argparse
 
 import numpy as np
+from scipy.signal import butter, sosfiltfilt
 
 import causalinfo as ci
 from benchmarks.harness import rejections, size_table, table
@@ -24,6 +25,15 @@ def waveform(size, period):
 
 def with_trial_gains(rng, data):
     return data * rng.lognormal(0, 0.5, (len(data), 1, 3))
+
+
+def with_hum(rng, data, size):
+    phase = rng.uniform(0, 2 * np.pi, (len(data), 1, 1)) + np.arange(3)
+    return data + size * np.sin(1.5 * TIME + phase)
+
+
+def band_passed(data):
+    return sosfiltfilt(butter(4, (0.06, 0.1), "band", fs=1, output="sos"), data, axis=1)
 
 
 def group(rng, subjects, count, coupling=0.2):
@@ -96,6 +106,16 @@ NULLS = {
         trials(r, 40, 0.5),
         trials(r, 40, 0.1),
         {"source": 1, "target": 0},
+    ),
+    "no link, hum in one condition": lambda r: (with_hum(r, trials(r, 20, 0), 1), trials(r, 20, 0), {}),
+    "no link, groups filtered unlike": lambda r: (
+        group(r, 8, 5, 0),
+        [band_passed(each) for each in group(r, 8, 5, 0)],
+        {},
+    ),
+    "no link, discrete, rates 0.2 and 0.03": lambda r: (
+        *(r.random((20, 100, 2)) < rate for rate in (0.2, 0.03)),
+        {"estimator": "discrete", "source": 0, "target": 1},
     ),
     "one group of 12, no link": lambda r: (group(r, 12, 10, 0), None, {}),
 }

@@ -129,8 +129,9 @@ def contrast(
         )
         permuter = Permuter(pool, setting.design, probe, workers, n_resamples, paired)
         found = permuter.trials() if unit == "trial" else permuter.subjects()
+        at_least = np.zeros(len(links)) if second is None else permuter.link_pvalues()
     correction = ("cluster" if axes else "max") if correction == "auto" else correction
-    pvalue, adjusted = judge(found.scores, correction, two_sided=second is not None)
+    pvalue, adjusted = judge(found.scores, at_least, correction, two_sided=second is not None)
     grid = Grid(nodes, links, plan.measure, **axes)
     test = "sign flips" if paired or second is None else "permutations"
     return Contrast(

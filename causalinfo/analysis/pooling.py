@@ -22,7 +22,8 @@ _FEWEST_UNITS = 3
 class Pool(NamedTuple):
     signals: Signals
     counts: tuple[int, ...]  # the units on each side
-    pieces: list[list[range]]  # for each subject, the trials of each of its pieces
+    pieces: list[list[range]]  # for each recording, the trials of each of its pieces
+    n_first: int  # the recordings on the first side
     notes: tuple[str, ...]
 
 
@@ -61,7 +62,8 @@ def open_sides(sides: Sequence[Any], unit: Unit, paired: bool) -> list[list[Time
 def pool_trials(first: TimeSeries, second: TimeSeries, evoked: Evoked) -> Pool:
     signals = Signals.joined([Signals(first, evoked), Signals(second, evoked)])
     notes = remarks(first) + remarks(second)
-    return Pool(signals, (first.n_trials, second.n_trials), [], notes)
+    pieces = [[range(first.n_trials)], [range(first.n_trials, signals.series.n_trials)]]
+    return Pool(signals, (first.n_trials, second.n_trials), pieces, 1, notes)
 
 
 def with_equal_trials(design: Design, n_first: int) -> Design:
@@ -92,7 +94,11 @@ def pool_subjects(sides: Sequence[Sequence[TimeSeries]], evoked: Evoked) -> Pool
         )
     signals = Signals.joined([Signals(piece, evoked) for piece in flat])
     return Pool(
-        signals, tuple(map(len, sides)), [list(islice(spans, len(each))) for each in pieces], tuple(notes)
+        signals,
+        tuple(map(len, sides)),
+        [list(islice(spans, len(each))) for each in pieces],
+        len(sides[0]),
+        tuple(notes),
     )
 
 

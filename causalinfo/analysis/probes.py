@@ -21,7 +21,7 @@ _POINTS_IN_A_BAND = 32
 
 
 class Probe(ABC):
-    """All methods give the axes (link, ...), with time and then frequency behind."""
+    """Values and p-values have the axes (link, ...), with time and then frequency behind."""
 
     @abstractmethod
     def values(self, design: Design, run: Run) -> np.ndarray: ...
@@ -29,6 +29,10 @@ class Probe(ABC):
     @abstractmethod
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
         """By the default test."""
+
+    def link_pvalues(self, design: Design, run: Run) -> np.ndarray:
+        """(link,): whether the link exists at all, at any time or frequency."""
+        return self.pvalues(design, run)
 
     def comparable_values(self, design: Design, run: Run) -> np.ndarray:
         """Values whose bias does not depend on the rest of the system, as a mean over subjects needs."""
@@ -72,6 +76,9 @@ class SpectralProbe(Probe):
         spectra = self._route(design).directed(self.panels, run)[self.cells]
         return spectra.mean(axis=-1) if self.averaged else spectra
 
+    def link_pvalues(self, design: Design, run: Run) -> np.ndarray:
+        return self.time_domain.pvalues(design, run)
+
     def comparable_values(self, design: Design, run: Run) -> np.ndarray:
         """A spectrum's bias depends on the other links. It doubles on half the rows, which cancels it."""
         middle = design.n_rows // 2
@@ -98,6 +105,11 @@ class WindowedProbe(Probe):
 
     def comparable_values(self, design: Design, run: Run) -> np.ndarray:
         return self._through_time(self.inner.comparable_values, design, run)
+
+    def link_pvalues(self, design: Design, run: Run) -> np.ndarray:
+        """A weak link shows best in the whole trial, and a brief one in its window."""
+        briefly = len(self.windows) * self._through_time(self.inner.link_pvalues, design, run).min(axis=1)
+        return np.minimum(2 * np.minimum(briefly, self.inner.link_pvalues(design, run)), 1)
 
     def _through_time(
         self, read: Callable[[Design, Run], np.ndarray], design: Design, run: Run

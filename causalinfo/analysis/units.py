@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtrc, ndtri
 
 from causalinfo.analysis.pooling import Pool
 from causalinfo.analysis.probes import Probe
@@ -70,6 +70,16 @@ class Permuter:
             scores = permutations.welch_scores(tested, self._arrangements(*self.pool.counts, paired=False))
         return Permuted(values[:n_first].mean(axis=0), values[n_first:].mean(axis=0), scores)
 
+    def link_pvalues(self) -> np.ndarray:
+        """(link,): whether the link exists on either side, by the default test and Fisher's method over recordings.
+
+        A difference needs that. Hum, filters and unlike rates move estimates where no link is; these tests see through them.
+        """
+        pvalues = self._each_piece(self.probe.link_pvalues)
+        surprise = np.array([-2 * np.log(np.maximum(pieces, 1e-300)).mean(axis=0) for pieces in pvalues])
+        sides = [chdtrc(2 * len(side), side.sum(axis=0)) for side in np.split(surprise, [self.pool.n_first])]
+        return np.minimum(2 * np.minimum(*sides), 1)
+
     def _flipped(self, values: np.ndarray) -> np.ndarray:
         kept = self._arrangements(len(values), len(values), paired=True)[:, : len(values)]
         return permutations.sign_flip_scores(values, kept)
@@ -79,7 +89,7 @@ class Permuter:
         return permutations.arrangements(n_first, n_second, self.n_resamples, rng, paired=paired)
 
     def _each_piece(self, read: Callable[[Design, Run], np.ndarray]) -> list[np.ndarray]:
-        return self._map(partial(_read_pieces, read), self.pool.pieces, "subjects")
+        return self._map(partial(_read_pieces, read), self.pool.pieces, "recordings")
 
     def _map(self, work: Callable[..., np.ndarray], tasks: Sequence[object], label: str) -> list[np.ndarray]:
         answers = self.workers.map(work, self.design, tasks, label)

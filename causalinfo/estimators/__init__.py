@@ -1,6 +1,6 @@
 """The estimators, each a thin module over an engine, and the choice among them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from importlib import import_module
 
 from causalinfo.core.protocol import Estimator
@@ -32,16 +32,21 @@ def estimator_named(estimator: EstimatorLike) -> Estimator:
     return getattr(import_module(f"{__name__}.{module}"), settings)()
 
 
-def default_for(series: TimeSeries, targets: Iterable[int], continuous: str) -> str:
+def default_for(series: TimeSeries, targets: Sequence[int], continuous: str) -> str:
     """The estimator that "auto" stands for, by the kind of the targets."""
     kinds = {series.kinds[target] for target in targets}
-    if "symbol" in kinds or kinds == {"count"}:
-        return "discrete" if "symbol" in kinds else "glm"
+    if "symbol" in kinds:
+        binary = all(len(series.labels[target]) == 2 for target in targets)
+        return (
+            "glm" if binary and "continuous" in series.kinds else "discrete"
+        )  # which takes no signals as inputs
+    if kinds == {"count"}:
+        return "glm"
     return (
         "kernel" if max(map(len, series.labels)) > 2 else continuous
     )  # the others take no symbols as inputs
 
 
-def choose_estimator(estimator: EstimatorLike, series: TimeSeries, targets: Iterable[int]) -> Estimator:
+def choose_estimator(estimator: EstimatorLike, series: TimeSeries, targets: Sequence[int]) -> Estimator:
     """For a single measure."""
     return estimator_named(default_for(series, targets, "knn") if estimator == "auto" else estimator)

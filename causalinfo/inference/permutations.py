@@ -56,15 +56,22 @@ def _ratio(effect: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return effect / np.maximum(spread, 1e-6 * np.abs(effect) + 1e-300)
 
 
-def judge(scores: np.ndarray, correction: str, *, two_sided: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's p-value, plain and corrected. A cell in a cluster gets the cluster's, and any other gets 1."""
+def judge(
+    scores: np.ndarray, at_least: np.ndarray, correction: str, *, two_sided: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's p-value, plain and corrected. A cell in a cluster gets the cluster's, and any other gets 1.
+
+    `at_least` (link,) holds the p-values of another test that each link must pass too.
+    """
+    at_least = at_least.reshape(-1, *[1] * (scores.ndim - 2))
     size = np.abs(scores) if two_sided else scores
-    pvalue = (size >= size[0] - 1e-9 * np.abs(size[0])).mean(axis=0)
+    pvalue = np.maximum((size >= size[0] - 1e-9 * np.abs(size[0])).mean(axis=0), at_least)
     if correction == "cluster":
         size = np.array([_cluster_mass(each) + two_sided * _cluster_mass(-each) for each in scores])
     elif correction != "max":
         return pvalue, adjust(pvalue, correction)
-    return pvalue, exceedance(size[0], size[1:].reshape(len(size) - 1, -1).max(axis=1))
+    family_wise = exceedance(size[0], size[1:].reshape(len(size) - 1, -1).max(axis=1))
+    return pvalue, np.maximum(family_wise, adjust(at_least, "holm"))
 
 
 def _cluster_mass(scores: np.ndarray) -> np.ndarray:

@@ -140,3 +140,15 @@ def test_masseys_conservation_law():
     assert forward + backward == pytest.approx(
         ci.mutual_information(flat, range(4), range(4, 8), **options).value
     )
+
+
+def test_unlike_firing_rates_are_no_difference_in_a_link():
+    def pvalue(seed):
+        busy, quiet = (
+            np.random.default_rng([seed, n]).random((30, 100, 2)) < rate for n, rate in enumerate((0.2, 0.03))
+        )
+        return ci.contrast(
+            busy, quiet, source=0, target=1, estimator="discrete", lags=2, n_resamples=19
+        ).pvalue
+
+    assert sum(pvalue(seed) <= 0.05 for seed in range(12)) <= 2

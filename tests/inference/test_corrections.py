@@ -47,5 +47,5 @@ def test_clusters_join_neighbours_in_time_and_never_links():
     scores = np.zeros((20, 2, 6))
     scores[0, 0, 1:4] = scores[0, 1, 2] = 3
     scores[1:, 1, 0] = -5
-    _, adjusted = permutations.judge(scores, "cluster", two_sided=True)
+    _, adjusted = permutations.judge(scores, np.zeros(2), "cluster", two_sided=True)
     assert adjusted.tolist() == [[1, 0.05, 0.05, 0.05, 1, 1], [1] * 6]
