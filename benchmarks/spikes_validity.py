@@ -34,6 +34,16 @@ def bursting(rng: Generator, rows: int = 20_000) -> np.ndarray:
     return rng.random((rows, 2)) < np.transpose(rates)
 
 
+def volleys(rng: Generator) -> ci.TimeSeries:
+    """Neurons that fire 50 bursts of 2 to 7 spikes, 3 to 6 ms apart, and nothing else."""
+
+    def train() -> np.ndarray:
+        starts = rng.uniform(0, 15_000, 50)
+        return np.concatenate([start + np.cumsum(rng.integers(3, 7, rng.integers(2, 8))) for start in starts])
+
+    return ci.bin_spikes([train(), train()], 1, stop=15_000)
+
+
 def pacemakers(rng: Generator, rows: int = 20_000) -> np.ndarray:
     """Neurons that fire every 25 ms, give or take 2."""
     times = np.cumsum(rng.normal(25, 2, (2, rows // 20)), axis=1) + rng.uniform(0, 25, (2, 1))
@@ -106,6 +116,8 @@ def onset(time: np.ndarray) -> np.ndarray:
 GLM_NULLS = {
     "bursting": Case(bursting),
     "bursting, 3 lags": Case(bursting, 3),
+    "50 volleys": Case(volleys),
+    "50 volleys, 12 lags": Case(volleys, 12),
     "pacemakers, 5 lags": Case(pacemakers, 5),
     "shared bump": Case(locked(bump)),
     "shared sharp onset, 10 lags": Case(locked(onset), 10),

@@ -18,7 +18,7 @@ from causalinfo.core.run import Run
 from causalinfo.data.kinds import holds_counts
 from causalinfo.glm.baseline import MOST_KNOTS
 from causalinfo.glm.basis import BASES, history_basis
-from causalinfo.glm.calibration import Chance, Spectra, small_sample_factor, underdispersion
+from causalinfo.glm.calibration import Chance, Spectra, chance_of, underdispersion
 from causalinfo.glm.families import FAMILIES
 from causalinfo.glm.fitting import Anchor, Fit
 from causalinfo.glm.links import Link, Models
@@ -203,8 +203,7 @@ class PreparedGLM(Prepared):
         for anchor, links in self._by_anchor(queries):
             power, scale = self._spectra.of_residuals(anchor), underdispersion(anchor)
             for query, link in links:
-                weights = self._spectra.inflation(link, power) * small_sample_factor(link, anchor)
-                chances[query] = Chance(weights, scale, self._spectra.freedom(link, power))
+                chances[query] = chance_of(link, anchor, self._spectra, power, scale)
         return chances
 
     def local(self, query: Query) -> np.ndarray:

@@ -13,6 +13,7 @@ from causalinfo.glm.layout import Block, Timeline, Train
 from causalinfo.glm.links import Link
 
 _BANDS = 2048
+_SMALLEST_BURST = 2
 _POOLED = 16  # Fourier frequencies
 _FEWEST_LOGARITHMIC_BANDS = 200
 _WORST_POISSON_DEVIANCE = (
@@ -93,22 +94,40 @@ class Spectra:
         return np.linalg.eigvalsh(whitening @ actual @ whitening.T)
 
 
-def small_sample_factor(link: Link, anchor: Anchor) -> float:
-    """The deviance's mean over its degrees of freedom, where coincidences or spikes are few."""
-    gram, family = link.layout.matrix.plain_gram, anchor.family
+def chance_of(
+    link: Link, anchor: Anchor, spectra: Spectra, residual_power: np.ndarray, scale: float
+) -> "Chance":
+    """Where coincidences or spikes are few, the deviance's mean exceeds its degrees of freedom."""
+    family, n_columns = anchor.family, np.count_nonzero(link.full)
     rate = min(family.mean, 1 - family.mean) if family.name == "bernoulli" else family.mean
-    rate = max(rate / (1 + family.dispersion * rate), 1e-300)
-    factors = []
+    rate, burst = max(rate / (1 + family.dispersion * rate), 1e-300), _burst_size(link)
+    expected = np.maximum(rate * _rows_reached(link) / burst, 0.1)
+    sparseness = np.minimum(1 + (1 + 1 / expected) / (6 * expected), _WORST_POISSON_DEVIANCE).mean()
+    crowding = 1 + n_columns / family.n_rows + min(n_columns / (rate * family.n_rows), 1) / 8
+    # A few overlaps of whole bursts give the score an excess kurtosis, which for Student's t is 6 / freedom.
+    kurtosis = (1 - 1 / burst) / max(expected.sum(), len(expected))
+    freedom = 1 / (1 / spectra.freedom(link, residual_power) + kurtosis / 6)
+    return Chance(spectra.inflation(link, residual_power) * sparseness * crowding, scale, freedom)
+
+
+def _rows_reached(link: Link) -> np.ndarray:
+    """(source regressor,): in effect, the number of rows in which each is not 0."""
+    gram, reached = link.layout.matrix.plain_gram, []
     for block in link.blocks:
         columns = block.columns[link.source[block.columns]]
-        reached = (
-            gram[0, columns] ** 2 / np.maximum(gram[columns, columns], 1e-300) if block.sparse else gram[0, 0]
-        )
-        expected = np.broadcast_to(np.maximum(rate * reached, 0.1), len(columns))
-        factors.append(np.minimum(1 + (1 + 1 / expected) / (6 * expected), _WORST_POISSON_DEVIANCE))
-    n_columns = np.count_nonzero(link.full)
-    crowding = n_columns / family.n_rows + min(n_columns / (rate * family.n_rows), 1) / 8
-    return float(np.concatenate(factors).mean() * (1 + crowding))
+        sparse = gram[0, columns] ** 2 / np.maximum(gram[columns, columns], 1e-300)
+        reached.append(np.where(block.sparse, sparse, gram[0, 0]))
+    return np.concatenate(reached)
+
+
+def _burst_size(link: Link) -> float:
+    """How many spikes of the target come together within its lags; 1 unless it is sparse and clearly bursts."""
+    gram, block = link.layout.matrix.plain_gram, link.layout.blocks[link.model.target][0]
+    now, past = block.columns[0], block.columns[1:]
+    if not block.sparse or not gram[0, now]:
+        return 1.0
+    size = 1 + 2 * (gram[now, past].sum() / gram[0, now] - gram[0, past].sum() / gram[0, 0])
+    return float(size) if size > _SMALLEST_BURST else 1.0
 
 
 def underdispersion(anchor: Anchor) -> float:
