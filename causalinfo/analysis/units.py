@@ -73,7 +73,7 @@ class Permuter:
     def link_pvalues(self) -> np.ndarray:
         """(link,): whether the link exists on either side, by the default test and Fisher's method over recordings.
 
-        A difference needs that. Hum, filters and unlike rates move estimates where no link is; these tests see through them.
+        A difference needs that, since hum, filters and unlike rates move estimates where there is no link.
         """
         pvalues = self._each_piece(self.probe.link_pvalues)
         surprise = np.array([-2 * np.log(np.maximum(pieces, 1e-300)).mean(axis=0) for pieces in pvalues])
