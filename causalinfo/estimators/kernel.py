@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,6 +14,7 @@ from causalinfo.core.memory import require_memory
 from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.core.run import Run
+from causalinfo.estimators.hum import hum_tests
 from causalinfo.smooth.features import EXPLAINED
 from causalinfo.smooth.kernels import GaussianKernel, PolynomialKernel, Similarity, kernel_residuals
 from causalinfo.smooth.queries import feature_test, numeric_columns
@@ -145,7 +147,11 @@ class PreparedKernel(Prepared):
         ]
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return dict.fromkeys(("auto", "features"), (feature_test(self.design, self.run),))
+        return dict.fromkeys(("auto", "features"), (feature_test(self.design, self.run), *self._hum_tests))
+
+    @cached_property
+    def _hum_tests(self) -> tuple[Test, ...]:
+        return hum_tests(self.design, self.run)
 
     def local(self, query: Query) -> np.ndarray:
         values = np.zeros(self.design.n_rows)

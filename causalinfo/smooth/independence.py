@@ -33,8 +33,8 @@ class FeatureTest:
     """Tests many sources against one target, given one conditioning block.
 
     `target` is (row,) or (row, column); `given` is (row, column) and may have no columns. Rows are in
-    time order, and `trial` labels each row's trial. `n_means` counts the means that were subtracted
-    beforehand, such as one for each time of an evoked response.
+    time order, `trial` labels each row's trial, and `time` is its sample within that trial. `n_means` counts
+    the means that were subtracted beforehand, such as one for each time of an evoked response.
 
     `screening` is for choosing predictors. It fits fewer terms, and takes the target's residual to have no
     memory. Until every predictor is in, the missing ones give it a memory that would hide them from the test.
@@ -46,6 +46,7 @@ class FeatureTest:
         given: np.ndarray,
         *,
         trial: np.ndarray | None = None,
+        time: np.ndarray | None = None,
         n_means: float = 1,
         screening: bool = False,
     ) -> None:
@@ -55,7 +56,7 @@ class FeatureTest:
         self._fit = Fit(smooth_span(responses, conditions, drifts(responses, conditions), max_terms))
         self._discount = np.sqrt(np.clip(1 - (n_means - 1) / n_rows, 0, 1))
         self._partners = bounded(conditions)
-        timeline = None if screening else Timeline(self._fit.basis, trial)
+        timeline = None if screening else Timeline(self._fit.basis, trial, time)
         # Whitened, so that a link to the small difference of two target columns shows.
         residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
         self._responses = [self._response(each, timeline) for each in residuals if each.any()]

@@ -47,6 +47,7 @@ def prepare_test(design: Design, target: Columns, given: Columns, *, screening: 
         numeric_columns(design, target),
         numeric_columns(design, given),
         trial=design.trial,
+        time=design.time,
         n_means=design.n_means,
         screening=screening,
     )

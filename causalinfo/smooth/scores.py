@@ -7,16 +7,20 @@ from scipy import fft, special
 class Timeline:
     """Lays rows on a ring, with gaps between trials so that a Fourier transform never mixes two."""
 
-    def __init__(self, basis: np.ndarray, trial: np.ndarray | None) -> None:
+    def __init__(self, basis: np.ndarray, trial: np.ndarray | None, time: np.ndarray | None = None) -> None:
         n_rows = basis.shape[1]
         starts = np.empty(0, int) if trial is None else np.flatnonzero(np.diff(trial)) + 1
-        lengths = np.diff(starts, prepend=0, append=n_rows)
+        steps = _steps(np.arange(n_rows) if time is None else time, starts)
+        lengths = np.add.reduceat(steps, np.append(0, starts))
         gap = int(np.median(lengths)) if len(starts) else 0
-        self._position = np.arange(n_rows) + gap * np.repeat(np.arange(len(lengths)), lengths)
-        self.size = fft.next_fast_len(n_rows + gap * len(lengths), real=True)
+        steps[starts] += gap
+        self._position = np.cumsum(steps) - 1
+        self.size = fft.next_fast_len(int(steps.sum()) + gap, real=True)
         lag = np.minimum(np.arange(self.size), self.size - np.arange(self.size))
         # Few pairs of rows lie far apart within a trial; the floor keeps their noise in bounds.
-        pairs = np.maximum(fft.irfft(self._periodogram(np.ones(n_rows)), self.size), n_rows / 3)
+        pairs = np.maximum(
+            fft.irfft(self._periodogram(np.ones(n_rows)), self.size), n_rows**2 / lengths.sum() / 3
+        )
         self._lag_weights = (lag <= (gap or self.size)) / pairs
         # A fit on narrow-band or drifting columns takes more than its share of a residual at their frequencies.
         parts = np.array_split(basis, -(-basis.size // 2**20))
@@ -43,6 +47,13 @@ class Timeline:
 
     def _density(self, periodogram: np.ndarray) -> np.ndarray:
         return np.maximum(fft.rfft(fft.irfft(periodogram, self.size) * self._lag_weights).real, 0)
+
+
+def _steps(time: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The time from each row's predecessor. Missing rows keep their place, so that a hum keeps its phase."""
+    steps = np.diff(time, prepend=time[0] - 1)
+    steps[starts] = 1
+    return np.clip(steps, 1, max(2, 8 * len(time) // max(np.count_nonzero(steps > 1), 1)))
 
 
 class Score:

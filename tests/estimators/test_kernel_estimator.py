@@ -36,6 +36,25 @@ def test_a_passing_state_does_not_swamp_a_link():
     assert 0.03 < entropy_flow(data).value < 0.2
 
 
+def hum_in_step(rng):
+    """Trials whose channels share the phase of a hum."""
+    return np.sin(1.508 * np.arange(50)[:, None] + rng.uniform(0, 7, (20, 1, 1)) + [0, 1])
+
+
+def hum_with_gaps(rng):
+    hum = 2 * np.sin(0.4 * np.pi * np.arange(700)[:, None] + rng.uniform(0, 7, 2))
+    return np.where(rng.random((700, 1)) < 0.1, np.nan, hum)
+
+
+@pytest.mark.parametrize("make", [hum_in_step, hum_with_gaps])
+def test_a_hum_is_no_link(make):
+    def pvalue(rng):
+        hum = make(rng)
+        return entropy_flow(hum + rng.normal(size=hum.shape), lags=5).pvalue
+
+    assert sum(pvalue(np.random.default_rng(seed)) <= 0.05 for seed in range(12)) <= 3
+
+
 def test_a_quadratic_kernel_cannot_see_what_the_gaussian_one_does():
     x, noise = np.random.default_rng(2).normal(size=(2, 1500))
     data = np.column_stack([x, np.sin(4 * np.roll(x, 1)) + 0.5 * noise])
