@@ -44,16 +44,21 @@ def var_columns(channels: Sequence[int], order: int) -> Columns:
 
 
 def order_criteria(
-    table: Table, channels: Sequence[int], targets: Sequence[int], ceiling: int, fixed: Columns = ()
+    table: Table,
+    channels: Sequence[int],
+    targets: Sequence[int],
+    ceiling: int,
+    fixed: Columns = (),
+    gram: Gram | None = None,
 ) -> dict[str, np.ndarray]:
     """The criteria "aic", "bic" and "hq" at orders 0 to `ceiling`, on the table's rows; the lowest is best.
 
     Each is the log determinant of the targets' residual covariance, plus a penalty on each coefficient.
-    The `fixed` columns are regressors at every order.
+    The `fixed` columns are regressors at every order. A `gram` that holds the columns saves a pass.
     """
     columns = fixed + by_lag(channels, range(1, ceiling + 1)) + present(targets)
     table.require_rows(int(np.ceil(len(columns) + table.n_means)), f"comparing orders up to {ceiling}")
-    explained = Gram(table, columns).root(columns)[:, -len(targets) :]
+    explained = (gram or Gram(table, columns)).root(columns)[:, -len(targets) :]
     widths = len(fixed) + len(channels) * np.arange(ceiling + 1)
     n_rows = table.n_rows - table.n_means + 1
     noise = np.array([np.diag(np.linalg.qr(explained[width:], mode="r")) for width in widths])

@@ -11,7 +11,10 @@ from scipy.special import fdtri
 from causalinfo.core.design import Design
 
 _LONGEST_WINDOW = 512  # short enough to follow a line whose frequency wanders
-_SHORTEST_WINDOW = 24
+_SHORTEST_WINDOW = 12
+_RESOLVES_RHYTHMS = 64
+_WHITENING_ORDER = 2
+_IMPERFECT_WHITENING = 1.3
 _WINDOWS_TO_INSPECT = 256
 _PADDING = 4
 _FALSE_ALARMS = 0.01
@@ -45,54 +48,84 @@ class LineFilter:
 
 
 def find_lines(design: Design) -> list[float]:
-    """The frequencies, in cycles a sample, at which some channel has a peak too narrow to be a rhythm."""
+    """The frequencies, in cycles a sample, at which some channel has a peak too narrow to be a rhythm.
+
+    The whole series is inspected, so that a short window of it gets the same lines.
+    """
     windows = _windows(design)
     count, length = windows.shape
-    if length < _SHORTEST_WINDOW:
+    if length < _SHORTEST_WINDOW or not count:
         return []
-    channels = range(design.series.n_channels)
-    power = np.array([_periodogram(design, channel, windows, 1) for channel in channels])
-    pooled = np.sum(power / (power.mean(axis=1, keepdims=True) + 1e-300), axis=0, keepdims=True)
-    # A faint line in all channels stands out sooner in their sum, which is worth at least two of them.
-    alone = _prominence(power, *_flank_and_bar(count, length, len(channels)))
-    prominence = np.maximum(alone.max(axis=0), _prominence(pooled, *_flank_and_bar(2 * count, length, 1))[0])
+    valid, signals = design.signals.valid[windows], design.values.T
+    # Differences keep slow drifts from leaking over the whole band.
+    power = np.array([_periodogram(_filtered(each[windows], valid, [1]), length) for each in signals])
+    by_channel, prominence = _evidence(power, count, length, _RHYTHM_HALF_WIDTH)
+    if (
+        length < _RESOLVES_RHYTHMS
+    ):  # here a rhythm is as narrow as a line, but a short autoregression removes it
+        left = [_filtered(each[windows], valid, _autoregression(each[windows])) for each in signals]
+        whitened = np.array([_periodogram(each, length) for each in left])
+        prominence = np.maximum(
+            prominence, _evidence(whitened, count, length, np.inf)[1] / _IMPERFECT_WHITENING
+        )
     prominence[1:-1] *= (prominence[1:-1] >= prominence[:-2]) & (prominence[1:-1] > prominence[2:])
     found: list[float] = []
     while prominence.max() > 1 and len(found) < min(length // 12, 8):
         peak = int(prominence.argmax())
-        tapered = _periodogram(design, int(alone[:, peak].argmax()), windows, np.hanning(length - 1))
-        found.append(_summit(tapered, peak) / (_PADDING * length))
+        steps = _filtered(signals[by_channel[:, peak].argmax()][windows], valid, [1])
+        found.append(
+            _summit(_periodogram(steps * np.hanning(length - 1), length), peak) / (_PADDING * length)
+        )
         prominence[max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
     return sorted(found)
 
 
 def _windows(design: Design) -> np.ndarray:
-    """(window, step): runs of consecutive rows, all of a length that most of the data reaches."""
-    edges = design.segments
-    lengths = np.diff(edges)
-    typical = int(np.median(np.repeat(lengths, lengths)))
+    """(window, step): consecutive samples of one trial, most of them valid, at a length that most trials reach."""
+    signals, lengths = design.signals, np.repeat(design.series.lengths, design.series.lengths)
+    typical = int(np.median(lengths))
     length = fft.prev_fast_len(typical // -(-typical // _LONGEST_WINDOW), real=True)
-    offset = np.arange(design.n_rows) - np.repeat(edges[:-1], lengths)
-    starts = np.flatnonzero((offset % length == 0) & (offset + length <= np.repeat(lengths, lengths)))
-    return starts[:: -(-len(starts) // _WINDOWS_TO_INSPECT), None] + np.arange(length)
+    starts = np.flatnonzero((signals.time % length == 0) & (signals.time + length <= lengths))
+    n_valid = np.append(0, np.cumsum(signals.valid))
+    starts = starts[3 * (n_valid[starts + length] - n_valid[starts]) > length]
+    return starts[:: len(starts) // _WINDOWS_TO_INSPECT + 1, None] + np.arange(length)
 
 
-def _flank_and_bar(count: int, length: int, n_channels: int) -> tuple[int, float]:
+def _filtered(values: np.ndarray, valid: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    """Each sample less these multiples of those before it; 0 where one of them is not valid."""
+    order = len(weights)
+    left, whole = values[:, order:], valid[:, order:]
+    for lag, weight in enumerate(weights, 1):
+        left, whole = left - weight * values[:, order - lag : -lag], whole & valid[:, order - lag : -lag]
+    return left * whole
+
+
+def _autoregression(values: np.ndarray) -> list[float]:
+    rows = sliding_window_view(values, _WHITENING_ORDER + 1, axis=1).reshape(-1, _WHITENING_ORDER + 1)
+    return np.linalg.lstsq(rows[:, -2::-1], rows[:, -1])[0].tolist()
+
+
+def _periodogram(values: np.ndarray, length: int) -> np.ndarray:
+    return np.sum(np.abs(fft.rfft(values.astype(np.float32), _PADDING * length)) ** 2, axis=0, dtype=float)
+
+
+def _evidence(power: np.ndarray, count: int, length: int, half_width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's prominence, and the greatest. A faint line in all stands out sooner in their sum."""
+    by_channel = _prominence(power, *_flank_and_bar(count, length, len(power), half_width))
+    pooled = np.sum(power / (power.mean(axis=1, keepdims=True) + 1e-300), axis=0, keepdims=True)
+    together = _prominence(pooled, *_flank_and_bar(2 * count, length, 1, half_width))[0]
+    return by_channel, np.maximum(by_channel.max(axis=0), together)
+
+
+def _flank_and_bar(count: int, length: int, n_channels: int, half_width: float) -> tuple[int, float]:
     """How many bins a peak is compared with, and the ratio that neither chance nor a rhythm reaches.
 
     A wider flank is less noisy, but a rhythm stands further above it.
     """
     widths = np.arange(1, min(length // 8, 12) + 1)
-    rhythm = widths / np.cumsum(1 / (1 + (2 * np.pi * widths / length / _RHYTHM_HALF_WIDTH) ** 2))
+    rhythm = widths / np.cumsum(1 / (1 + (2 * np.pi * widths / length / half_width) ** 2))
     bars = rhythm * fdtri(2 * count, 2 * count * widths, 1 - _FALSE_ALARMS / n_channels / length)
     return int(widths[bars.argmin()]), float(bars.min())
-
-
-def _periodogram(design: Design, channel: int, windows: np.ndarray, taper: np.ndarray | float) -> np.ndarray:
-    """Of the differences, whose slow drifts do not leak over the whole band."""
-    steps = np.diff(design.columns([(channel, 0)], windows.ravel()).reshape(windows.shape)) * taper
-    waves = fft.rfft(steps.astype(np.float32), _PADDING * windows.shape[1])
-    return np.sum(np.abs(waves) ** 2, axis=0, dtype=float)
 
 
 def _prominence(power: np.ndarray, flank: int, bar: float) -> np.ndarray:
