@@ -10,7 +10,7 @@ import xarray as xr
 from causalinfo.analysis.orders import Order
 from causalinfo.analysis.pairs import measurement_fields
 from causalinfo.analysis.setting import Setting, open_pair
-from causalinfo.core.lags import LagsLike, exact_lags
+from causalinfo.core.lags import LagsLike, exact_lags, is_automatic
 from causalinfo.core.measures import TRANSFER_ENTROPY, Roles, Side
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.run import Rng, Run, reproducible
@@ -54,6 +54,7 @@ def delay_scan(
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     tried, order = _delays(series, delays), _order_without_source(series, roles, chosen, run, lags, evoked)
     setting = Setting.of(series, roles, [chosen], run, lags=order.order, source_lags=tried, evoked=evoked)
+    setting = setting.with_far_side_lags(roles) if is_automatic(lags) else setting
     queries = [TRANSFER_ENTROPY.query(roles, setting.lagging._replace(source=(d,)), side) for d in tried]
     setting = replace(setting, order=order, notes=setting.notes + order.notes)
     prepared = replace(setting, run=replace(run, n_jobs=1, progress=False)).prepare(chosen, queries)

@@ -1,22 +1,23 @@
 """The door of every verb: from what users pass to a design, its lags and the record of both."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from causalinfo.analysis.mixing import mixing_notes
-from causalinfo.analysis.orders import Order, select_order
+from causalinfo.analysis.orders import PAST_LEVEL, Order, select_order
 from causalinfo.core.design import Design
-from causalinfo.core.lags import Lagging, Lags, LagsLike, require_positive_integer
+from causalinfo.core.lags import Lagging, Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.measures import Roles
 from causalinfo.core.protocol import Estimator, Prepared
-from causalinfo.core.query import Query
+from causalinfo.core.query import Query, lagged, present
 from causalinfo.core.run import Run
 from causalinfo.core.signals import Evoked, Signals
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries, as_series
+from causalinfo.smooth.selection import select, singly
 
 NodesLike = Channels | Mapping[str, Channels] | None
 
@@ -154,7 +155,7 @@ class Setting:
     ) -> "Setting":
         design, series = Design(signals, 0), signals.series
         exact = Lagging.of(1, source_lags, target_lags)
-        if isinstance(lags, Lags) or (isinstance(lags, str) and lags == "auto"):
+        if automatic := is_automatic(lags):
             if source_lags is not None and target_lags is not None and not roles.given:
                 order = Order(max(exact.source + exact.target))
             else:
@@ -171,7 +172,23 @@ class Setting:
         )
         design = design.at_depth(max(lagging.source + lagging.target + lagging.given * bool(roles.given)))
         design.require_rows(2, "any estimate")
-        return cls(design, lagging, order, run, notes + order.notes + mixing_notes(design, roles))
+        setting = cls(design, lagging, order, run, notes + order.notes + mixing_notes(design, roles))
+        return setting.with_far_side_lags(roles) if automatic else setting
+
+    def with_far_side_lags(self, roles: Roles) -> "Setting":
+        """With those lags of the side information, out to the source's longest, that predict the target.
+
+        A channel that relays a distant lag of the source would otherwise not be conditioned on there.
+        """
+        near = self.lagging.given
+        if not (far := lagged(roles.given, range(len(near) + 1, max(self.lagging.source) + 1))):
+            return self
+        fixed = lagged(roles.target, self.lagging.target) + lagged(roles.given, near)
+        found = sorted(
+            {lag for _, lag in select(self.design, present(roles.target), fixed, singly(far), PAST_LEVEL)}
+        )
+        notes = (f"`given` was also taken at the lags {found}, which predict the target.",) * bool(found)
+        return replace(self, lagging=self.lagging._replace(given=(*near, *found)), notes=self.notes + notes)
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):

@@ -28,6 +28,10 @@ class Lags:
 LagsLike = int | Lags | Literal["auto"]
 
 
+def is_automatic(lags: LagsLike) -> bool:
+    return isinstance(lags, Lags) or (isinstance(lags, str) and lags == "auto")
+
+
 class Lagging(NamedTuple):
     """The exact lags of each role."""
 

@@ -4,12 +4,14 @@ from numbers import Number
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from scipy.special import pdtrc
 
 from causalinfo.data.errors import DataError
 
 Kind = Literal["continuous", "count", "symbol"]
 
 _LARGEST_TYPICAL_COUNT = 10
+_MOST_CODES = 22
 
 
 class Channel(NamedTuple):
@@ -66,5 +68,14 @@ def _infer(values: np.ndarray) -> Kind:
         return "continuous"
     low, high = present.min(), present.max()
     if low == 0 and np.mean(present <= _LARGEST_TYPICAL_COUNT) >= 0.5:
-        return "count"
+        return "symbol" if 1 < high < _MOST_CODES and _ends_abruptly(present) else "count"
     return "symbol" if low < high and ((present == low) | (present == high)).all() else "continuous"
+
+
+def _ends_abruptly(present: np.ndarray) -> bool:
+    """Counts thin out towards their largest value. Codes from 0 stop at one that is common."""
+    high = present.max()
+    at_top = np.count_nonzero(present == high)
+    as_common_as_others = at_top >= max(len(present) / (high + 1) / 2, 20)
+    tail_is_missing = at_top >= 0.04 * len(present) and len(present) * pdtrc(high, present.mean()) > 7
+    return bool(as_common_as_others or tail_is_missing)

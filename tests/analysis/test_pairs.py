@@ -96,3 +96,13 @@ def test_symbols_can_drive_a_continuous_target():
     found = ci.transfer_entropy(data, "cue", "y", lags=1)
     assert found.value == pytest.approx(np.log(1 + 4 * 2 / 9) / 2, abs=0.06)
     assert found.pvalue < 1e-6
+
+
+def test_a_relay_is_conditioned_on_however_long_its_delay():
+    x, z, y = np.random.default_rng(0).standard_normal((3, 2000))
+    z += np.roll(x, 10)
+    data = {"x": x, "z": z, "y": y + np.roll(z, 25)}
+    options = {"given": "z", "estimator": "gaussian"}
+    assert ci.transfer_entropy(data, "x", "y", source_lags=[35], **options).value < 0.003
+    assert ci.delay_scan(data, "x", "y", **options).value < 0.005
+    assert ci.delay_scan(data, "x", "y", estimator="gaussian").delay == 35

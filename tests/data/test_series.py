@@ -62,6 +62,13 @@ def test_kind_comes_from_the_values(values, kind):
     assert ci.TimeSeries({"x": values}).kinds == (kind,)
 
 
+@pytest.mark.parametrize("rows", [200, 20_000])
+def test_codes_from_zero_are_told_from_counts(rows):
+    rng = np.random.default_rng(0)
+    assert set(ci.TimeSeries(rng.poisson([0.05, 0.3, 0.4, 1, 2], (rows, 5))).kinds) == {"count"}
+    assert set(ci.TimeSeries(rng.integers([3, 4, 6], size=(rows, 3))).kinds) == {"symbol"}
+
+
 def test_stated_kinds_names_and_labels_survive_a_rebuild():
     series = ci.TimeSeries({"x": ["b", None, "a", "b"], "y": [0, 1, 2, 1]}, kinds={"y": "symbol"})
     again = ci.TimeSeries(series, sfreq=10)
