@@ -1,11 +1,10 @@
 """The default model of `iggc`, its tuning included, against the published JRNGC recipe on the same core.
 
-The recipe runs for thousands of steps. By default a short run is timed and scaled up to the steps that a whole
-run took on that data set; --full times whole runs. `--gpu` times VAR(100) on CUDA, and `--memory` long data.
+On Lorenz-96 the recipe takes minutes, so by default a short run is scaled to both its earliest possible stop
+and its limit; --full times it whole. `--gpu` times VAR(100) on CUDA, and `--memory` measures long data.
 """
 
 import argparse
-import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,8 @@ import causalinfo as ci
 from benchmarks.harness import peak_memory, seconds, table
 from benchmarks.neural_paper import WINDOWS, published_model, simulated
 
-WHOLE_RUN_STEPS = {"var10": 0, "var50": 0, "var100": 0, "lorenz_f10": 0, "lorenz_f40": 0}
+DATA = ("var10", "var50", "var100", "lorenz_f10", "lorenz_f40")
+_SHORT_RUN = 150
 
 
 def default_seconds(name: str, device: str = "cpu") -> float:
@@ -22,30 +22,18 @@ def default_seconds(name: str, device: str = "cpu") -> float:
     return seconds(lambda: ci.iggc(data, lags=ci.Lags(max=WINDOWS[name]), n_jobs=1, device=device), budget=1)
 
 
-def recipe_seconds(name: str, steps: int | None) -> tuple[float, int]:
-    """The seconds and the steps of a whole run, or of one cut to `steps`."""
-    (data, _), recipe, taken = simulated(name, 0), published_model("jrngc", name), []
-
-    def run() -> None:
-        model = replace(recipe, steps=steps or recipe.steps)
-        with contextlib.suppress(ci.DataError):  # a short run may learn nothing
-            taken.append(ci.iggc(data, lags=WINDOWS[name], model=model, device="cpu").diagnostics["steps"][0])
-
-    return seconds(run, budget=0.2), steps or int(taken[0])
-
-
 def against_jrngc(name: str, *, full: bool) -> dict[str, object]:
-    ours = default_seconds(name)
-    if full:
-        theirs, steps = recipe_seconds(name, None)
-    else:
-        (short, few), (longer, more), steps = (
-            recipe_seconds(name, 100),
-            recipe_seconds(name, 300),
-            WHOLE_RUN_STEPS[name],
-        )
-        theirs = short + (longer - short) * (steps - few) / (more - few)
-    return {"Data": name, "ours (s)": ours, "JRNGC (s)": theirs, "JRNGC steps": steps, "ratio": theirs / ours}
+    (data, _), recipe, ours = simulated(name, 0), published_model("jrngc", name), default_seconds(name)
+    whole = full or name.startswith("var")
+    model = recipe if whole else replace(recipe, steps=_SHORT_RUN)
+    theirs = seconds(lambda: ci.iggc(data, lags=WINDOWS[name], model=model, device="cpu"), budget=0.5)
+    times = [theirs] if whole else [theirs * steps / _SHORT_RUN for steps in (recipe.patience, recipe.steps)]
+    return {
+        "Data": name,
+        "ours (s)": ours,
+        "JRNGC (s)": " to ".join(f"{each:.3g}" for each in times),
+        "ratio": " to ".join(f"{each / ours:.3g}" for each in times),
+    }
 
 
 def long_recording(model: str) -> None:
@@ -63,7 +51,7 @@ def long_recording(model: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", nargs="+", choices=WHOLE_RUN_STEPS, default=list(WHOLE_RUN_STEPS))
+    parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
     for flag in ("--full", "--gpu", "--memory"):
         parser.add_argument(flag, action="store_true")
     options = parser.parse_args()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
+from causalinfo.estimators.hum import hum_tests
 from causalinfo.nets.models import Grown, LikelihoodName, require_likelihood
 from causalinfo.nets.responses import GLITCH_NOTE, MIN_ROWS, lag_ceiling, objection, ordinary_rows
 from causalinfo.smooth import loo_residuals
@@ -117,7 +119,12 @@ class PreparedNeural(Prepared):
         return [self._estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return {"auto": (Analytic(self._outcomes),), "features": (feature_test(self.design, self.run),)}
+        first = {"auto": Analytic(self._outcomes), "features": feature_test(self.design, self.run)}
+        return {name: (test, *self._hum_tests) for name, test in first.items()}
+
+    @cached_property
+    def _hum_tests(self) -> tuple[Test, ...]:
+        return hum_tests(self.design, self.run)
 
     def local(self, query: Query) -> np.ndarray:
         values = np.zeros(self.design.n_rows)

@@ -141,6 +141,13 @@ def test_heavy_tailed_noise_has_its_own_entropy():
     assert result.value == pytest.approx(t(4).entropy(), abs=0.035)  # a Gaussian's is 0.08 more
 
 
+def test_a_hum_in_step_across_channels_is_no_link():
+    rng = np.random.default_rng(0)
+    hum = np.sin(1.508 * np.arange(50)[:, None] + rng.uniform(0, 7, (20, 1, 1)) + [0, 1])
+    data = autoregress(rng.standard_normal((20, 2, 50)), 0.5).transpose(0, 2, 1) + hum
+    assert ci.transfer_entropy(data, 0, 1, lags=6, estimator="neural").pvalue > 0.01
+
+
 def test_many_symbols_are_sent_to_the_discrete_estimator():
     data = {name: np.random.default_rng(seed).choice(list("abc"), 300) for seed, name in enumerate("xy")}
     with pytest.raises(ci.DataError, match=r"3 symbols.*discrete"):
