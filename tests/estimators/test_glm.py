@@ -215,7 +215,7 @@ def test_dead_time_is_named():
         (np.sin(np.arange(300)), {}, "'y' is continuous"),
         (np.arange(300) % 40 + 20, {}, "kinds="),
         (np.resize(["a", "b", "c"], 300), {}, "3 symbols"),
-        (np.arange(300) % 3, {"family": "bernoulli"}, "reaches 2"),
+        (np.resize([0, 0, 0, 1, 0, 0, 1, 2], 300), {"family": "bernoulli"}, "reaches 2"),
     ],
 )
 def test_unsuitable_targets_are_refused(target, settings, reason):
