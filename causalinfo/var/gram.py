@@ -42,7 +42,7 @@ class Gram:
         self.table, self.columns = table, tuple(columns)
         self.position = {column: i for i, column in enumerate(self.columns)}
         width = len(self.columns)
-        require_memory(48 * width**2, f"A linear fit on {width:,} columns", "Use fewer lags or channels.")
+        require_memory(80 * width**2, f"A linear fit on {width:,} columns", "Use fewer lags or channels.")
         products, sums = _moments(table, self.columns)
         self.means = sums / table.n_rows
         self.matrix = products - np.outer(sums, self.means)
