@@ -171,6 +171,21 @@ def test_default_test_finds_weak_links(name):
     assert np.count_nonzero(pvalues(name, 5) <= 0.05) >= 3
 
 
+def test_a_session_drift_and_a_shared_hum_are_no_links():
+    rng, rejections = np.random.default_rng(0), 0
+    for _ in range(8):
+        drifting = rng.normal(size=(30, 20, 2)) + np.linspace(0, 8, 600).reshape(30, 20, 1)
+        phase = 1.508 * np.arange(20)[:, None] + rng.uniform(0, 7, (30, 1, 1)) + [0, 1]
+        for data in (drifting, rng.normal(size=(30, 20, 2)) + 2 * np.sin(phase)):
+            rejections += measure(data, "ksg", test="auto").pvalue <= 0.05
+    assert rejections <= 3
+
+
+def test_coarse_rounding_costs_little_power():
+    samples = [np.round(SYSTEMS["linear_link"].sample(rng=seed)) for seed in range(10)]
+    assert sum(measure(data, "ksg", test="auto").pvalue <= 0.05 for data in samples) >= 7
+
+
 def test_an_evoked_response_is_a_link_only_if_kept():
     data = SYSTEMS["evoked"].sample(2000, rng=0)
     kept, removed = (

@@ -17,8 +17,15 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
 from causalinfo.estimators.knn import Neighbours
 from causalinfo.estimators.nearest.columns import Reader
-from causalinfo.estimators.nearest.default_test import Evidence, InnovationNull, default_nulls
+from causalinfo.estimators.nearest.default_test import (
+    Evidence,
+    InnovationNull,
+    default_nulls,
+    is_given_its_past,
+)
 from causalinfo.neighbors.batches import Batches
+from causalinfo.var.lines import find_lines
+from causalinfo.var.localization import without_drift_and_lines
 
 Made = TypeVar("Made")
 
@@ -100,9 +107,15 @@ class Nearest(Prepared):
         return self._kept(("batches", query), lambda: self.batches(query))
 
     def _evidence(self, query: Query) -> Evidence:
+        design = self._without_hum if is_given_its_past(query) else self.design
         return self._kept(
-            ("evidence", query), lambda: Evidence(self.design, query, self.estimator.theiler, self.run)
+            ("evidence", query), lambda: Evidence(design, query, self.estimator.theiler, self.run)
         )
+
+    @cached_property
+    def _without_hum(self) -> Design:
+        """Through a shared hum, any channel's past helps to predict any other."""
+        return without_drift_and_lines(self.design) if find_lines(self.design) else self.design
 
     def _kept(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """A test asks about one query many times in a row, so each thread keeps its last."""

@@ -30,6 +30,7 @@ _GIVEN_WEIGHT = 0.5
 _ROWS_A_CELL = 4
 _CELL_GIVEN_WEIGHT = 0.2
 _MOST_MEAN_WEIGHT = 4
+_MEAN_BLUR = 0.1
 _TRIALS_TO_SWAP = 8
 
 
@@ -106,6 +107,11 @@ class Evidence:
         return np.mean([part.resampled(null, rngs) for part in self._parts], axis=0)
 
 
+def is_given_its_past(query: Query) -> bool:
+    """If the target's past is not given, as in plain mutual information, its memory, trends and hum all count."""
+    return not {channel for channel, _ in query.target}.isdisjoint(channel for channel, _ in query.given)
+
+
 def _innovations(design: Design, query: Query, run: Run) -> tuple[Design, Blocks]:
     """The rows that have innovations, and their blocks."""
     rng, reader = run.generator("innovations", design.key(query)), Reader(design, run)
@@ -114,32 +120,36 @@ def _innovations(design: Design, query: Query, run: Run) -> tuple[Design, Blocks
     )
     source, residuals = np.split(innovations(np.concatenate([source, target]), given, rng), [len(source)])
     sizing = given
-    # Plain mutual information counts what the target's past explains, so there memory and time stay in.
-    if set(design.names(query.target)) & set(design.names(query.given)):
-        rows, memory = unexplained_memory(design, query, residuals, given, _clock(design))
+    if is_given_its_past(query):
+        rows, memory = unexplained_memory(design, query, residuals, given, _clocks(design))
         if len(memory):
             design = design.subset(rows)
             source, target, given = (block[:, rows] for block in (source, target, given))
             residuals = innovations(target, np.concatenate([given, memory]), rng)
-        sizing = np.vstack([given, _clock(design) + rng.random(design.n_rows)])
+        sizing = np.vstack([given, _clocks(design) + rng.random(design.n_rows)])
     spread = spread_of(residuals, normal_scores(sizing))
-    return design, Blocks(source, residuals / spread, given, _likeness(target, residuals, spread, given))
+    return design, Blocks(source, residuals / spread, given, _likeness(target, residuals, spread, given, rng))
 
 
-def _likeness(target: np.ndarray, residuals: np.ndarray, spread: np.ndarray, given: np.ndarray) -> np.ndarray:
+def _likeness(
+    target: np.ndarray, residuals: np.ndarray, spread: np.ndarray, given: np.ndarray, rng: Generator
+) -> np.ndarray:
     """Coordinates in which near rows have alike innovations: the predicted mean and spread weigh the most."""
     if not len(given):
         return given
     mean = target - residuals
     weight = np.minimum(mean.std(axis=1) / residuals.std(axis=1), _MOST_MEAN_WEIGHT)[:, None]
+    # A row's leave-one-out prediction leans away from its own residual. Among tied rows that alone would
+    # sort the cells, and alike residuals would be traded.
+    mean += _MEAN_BLUR * np.median(np.abs(residuals), axis=1, keepdims=True) * rng.standard_normal(mean.shape)
     return np.concatenate(
         [weight * normal_scores(mean), 2 * np.log(spread), shrunk(given, _CELL_GIVEN_WEIGHT)]
     )
 
 
-def _clock(design: Design) -> np.ndarray:
-    """(row,): the time within trials if there are enough to swap, or else through the recording."""
-    return (design.time if _has_trials_to_swap(design) else design.rows).astype(float)
+def _clocks(design: Design) -> np.ndarray:
+    """(clock, row): the time through the recording, and within trials if there are enough to swap."""
+    return np.array([design.rows, design.time][: 1 + _has_trials_to_swap(design)], dtype=float)
 
 
 def _has_trials_to_swap(design: Design) -> bool:

@@ -19,7 +19,7 @@ _TREND_DEGREE = 3
 
 
 def unexplained_memory(
-    design: Design, query: Query, residuals: np.ndarray, given: np.ndarray, clock: np.ndarray
+    design: Design, query: Query, residuals: np.ndarray, given: np.ndarray, clocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that have the further regressors which the target's residuals call for, and those regressors."""
     history, channels = design.signals.history[design.rows], [channel for channel, _ in query.target]
@@ -32,9 +32,12 @@ def unexplained_memory(
         count = max(count, _worth_adding(design.columns(query.target, deep).T, known, candidates))
     older = older[:count]
     rows = np.flatnonzero(history >= max((lag for _, lag in older), default=0))
-    trends = legvander(np.interp(clock, [clock.min(), clock.max() + 1], [-1, 1]), _TREND_DEGREE).T[1:]
-    trends = trends[: _TREND_DEGREE * bool(_worth_adding(scores, given, trends))]
-    return rows, np.concatenate([design.columns(older, rows).T, trends[:, rows]])
+    trends = [each[:, rows] for each in map(_trends, clocks) if _worth_adding(scores, given, each)]
+    return rows, np.concatenate([design.columns(older, rows).T, *trends])
+
+
+def _trends(clock: np.ndarray) -> np.ndarray:
+    return legvander(np.interp(clock, [clock.min(), clock.max() + 1], [-1, 1]), _TREND_DEGREE).T[1:]
 
 
 def _worth_adding(responses: np.ndarray, known: np.ndarray, candidates: np.ndarray) -> int:
