@@ -65,7 +65,9 @@ class LinearEvidence:
         return longer[int(np.argmin(left))][1] if min(left) < statistic / 2 else order
 
     def _criterion(self, channels: Sequence[int]) -> np.ndarray:
-        return order_criteria(self._design, channels, self._targets, self._design.depth)["hq"][1:]
+        return order_criteria(self._design, channels, self._targets, self._design.depth, gram=self._gram)[
+            "hq"
+        ][1:]
 
     def _sequential_statistics(self) -> np.ndarray:
         """(lag, channel, target): the χ² of each column, given all shorter lags and the channels before it."""
