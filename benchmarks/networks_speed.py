@@ -28,7 +28,8 @@ def cmiknn_seconds(n_conditions):
     arguments = values[:, :1], values[:, 1:2], values[:, 2:] if n_conditions else None
 
     def timed(shuffles):
-        test = CMIknn(sig_samples=shuffles, workers=1)
+        # Its own choice of block length fails under recent NumPy; fixing the length only saves it time.
+        test = CMIknn(sig_samples=shuffles, sig_blocklength=1, workers=1)
         return seconds(lambda: test.run_test_raw(*arguments), clock=time.process_time)
 
     return (timed(2 + TIMED_SHUFFLES) - timed(2)) * SHUFFLES / TIMED_SHUFFLES
