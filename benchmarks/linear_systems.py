@@ -55,6 +55,16 @@ def _hum_with_gaps(rng, n):
     return np.where(rng.random(n) < 0.05, np.nan, _hum(rng, n, trials=1, size=1))
 
 
+def _seasons(rng, n, period, size):
+    return _settled(rng, (2, n), 0.5) + size * rng.standard_normal((2, period))[:, np.arange(n) % period]
+
+
+def unlinked(rows, channels, root, correlation, rng):
+    """(row, channel): autoregressions that share only this correlation between their innovations."""
+    noise = _settled(np.random.default_rng(rng), (channels + 1, rows), root)
+    return (np.sqrt(1 - correlation) * noise[1:] + np.sqrt(correlation) * noise[0]).T
+
+
 def _outliers(rng, n):
     channels = _settled(rng, (2, n), 0.5)
     channels[:, rng.integers(n, size=3)] += 12 * rng.standard_normal((2, 3))
@@ -105,6 +115,8 @@ NULLS = [
     _system("one hum 50 times the noise, 20 trials", partial(_hum, trials=20, size=50), lags=5, rows=2500),
     _system("one hum in both channels, trials of 20", partial(_hum, trials=40, size=1), lags=3, rows=800),
     _system("one hum in both channels, 5% of rows missing", _hum_with_gaps, lags=3, rows=1000),
+    _system("a monthly pattern in each channel", partial(_seasons, period=12, size=2), rows=300),
+    _system("a faint monthly pattern in each channel", partial(_seasons, period=12, size=0.4), rows=300),
     _system("three outliers in both channels", _outliers),
     _system("an evoked response of varying size", _varying_response, rows=2000),
     _system("an offset in each trial", _trial_offsets, rows=1000),

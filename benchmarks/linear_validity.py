@@ -17,6 +17,13 @@ from .harness import reference_data, rejections, size_table, system_rejections, 
 
 LINEAR_IN_THE_MEAN = ("variance_driver", "tight_driver", "reverse", "band_passed", "rounded")
 EEG_WINDOWS = {"before the stimulus": slice(0, 128), "after the stimulus": slice(128, 256)}
+WIDE_NETWORKS = [  # rows, channels, root, the innovations' correlation, lags
+    (100, 60, 0.8, 0, 2),
+    (150, 90, 0.6, 0.3, "auto"),
+    (100, 19, 0.8, 0, 2),
+    (60, 45, 0.8, 0, 1),
+    (150, 55, 0.6, 0.3, 1),
+]
 
 
 def tested(test, systems, options):
@@ -157,7 +164,25 @@ def _recovery(stored):
     )
 
 
-STUDIES = {study.__name__: study for study in (size, power, eeg, intervals, sparse)}
+def wide(options):
+    """Networks with no links and few rows, where the false discovery rate rests on the far tail."""
+    return table(_empty_networks(*job, options.runs // 50) for job in WIDE_NETWORKS)
+
+
+def _empty_networks(rows, channels, root, correlation, lags, runs):
+    samples = (linear_systems.unlinked(rows, channels, root, correlation, seed) for seed in range(runs))
+    nets = [ci.network(data, lags=lags, coupling=False, n_jobs=1) for data in samples]
+    pvalues = np.array([net.pvalue.values[~np.eye(channels, dtype=bool)] for net in nets])
+    return {
+        "Data": f"{rows} rows, {channels} channels, root {root}, correlation {correlation}, {lags=}",
+        "Fit": "sparse" if "sparse" in str(nets[0]) else "dense",
+        "p ≤ 0.05": f"{np.mean(pvalues <= 0.05):.1%}",
+        "p ≤ 0.001": f"{np.mean(pvalues <= 0.001):.2%}",
+        "Runs with an edge": f"{sum(net.significant.values.any() for net in nets)} of {runs}",
+    }
+
+
+STUDIES = {study.__name__: study for study in (size, power, eeg, intervals, sparse, wide)}
 
 
 def main():

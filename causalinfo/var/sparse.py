@@ -28,28 +28,34 @@ class Selection:
 
     def __init__(self, gram: Gram) -> None:
         self.gram, self.free_rows = gram, gram.table.n_rows - gram.table.n_means
-        self._parents: dict[tuple[frozenset[Column], Column], Columns] = {}
+        self._parents: dict[tuple[frozenset[Column], Column, Columns], Columns] = {}
         self._proxies: dict[tuple[frozenset[Column], Columns], Columns] = {}
 
     def narrowed(self, query: Query) -> Query:
         """All the source's columns stay, chosen or not, so that choosing cannot inflate their test."""
         predicted = query.target + query.source * is_instantaneous(query)
-        given = {column for each in predicted for column in self.parents(query.scope, each, len(predicted))}
-        given.update(self.proxies(query.scope, query.source))
+        given = set(self.proxies(query.scope, query.source))
+        for column in predicted:
+            parents = self.parents(query.scope, column, len(predicted))
+            if not set(parents).isdisjoint(query.source):  # the others were chosen for flattering it
+                parents = self.parents(query.scope, column, len(predicted), barred=query.source)
+            given.update(parents)
         return Query.of(query.source, query.target, given.difference(query.target))
 
-    def parents(self, scope: frozenset[Column], target: Column, n_sharing: int = 1) -> Columns:
+    def parents(
+        self, scope: frozenset[Column], target: Column, n_sharing: int = 1, barred: Columns = ()
+    ) -> Columns:
         """The target's own lags and the columns that predict it; `n_sharing` targets share the rows."""
-        if (scope, target) not in self._parents:
+        if (key := (scope, target, barred)) not in self._parents:
             candidates = sorted(
-                scope.difference([target]), key=lambda column: (column[0] != target[0], column)
+                scope.difference([target], barred), key=lambda column: (column[0] != target[0], column)
             )
             room = int(self.free_rows // 3)
             n_own = min(sum(channel == target[0] for channel, _ in candidates), room // 2)
             index = self.gram.positions([*candidates, target])
             chosen = _stepwise(self.gram.matrix, np.array(index), n_own, room, self.free_rows)
-            self._parents[scope, target] = tuple(candidates[i] for i in chosen)
-        return self._parents[scope, target][: int(self.free_rows // 2 // n_sharing)]
+            self._parents[key] = tuple(candidates[i] for i in chosen)
+        return self._parents[key][: int(self.free_rows // 2 // n_sharing)]
 
     def proxies(self, scope: frozenset[Column], source: Columns) -> Columns:
         """The columns most like the source. A weak parent among them would otherwise pass for it."""

@@ -2,6 +2,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import causalinfo as ci
+from benchmarks.linear_systems import unlinked
 from causalinfo.simulate.signals import autoregress
 
 PROCESS = ci.simulate.random_var(40, 4, rng=0)
@@ -39,6 +40,13 @@ def test_a_driver_too_weak_to_be_selected_is_not_taken_for_its_proxy():
     ) * [[[0.3]], [[1]]]
     net = ci.network(np.hstack([proxy, target, driver]), lags=2, test="f", coupling=False)
     assert np.sum(np.diag(net.pvalue[:30, 30:60]) < 0.05) <= 5
+
+
+def test_selection_leaves_the_far_tail_of_absent_links_alone():
+    nets = [ci.network(unlinked(100, 60, 0.8, 0, seed), lags=2, coupling=False) for seed in range(3)]
+    assert all("sparse" in str(net) for net in nets)
+    assert np.mean([between(net.pvalue) < 0.001 for net in nets]) < 0.002
+    assert sum(net.significant.values.sum() for net in nets) <= 1
 
 
 def test_var100_is_recovered(reference_data):
