@@ -17,6 +17,7 @@ from causalinfo.var.lines import find_lines
 from causalinfo.var.sandwich import shrinkage
 from causalinfo.var.scores import Terms
 from causalinfo.var.screen import Signs, screen
+from causalinfo.var.seasons import find_period, phase_indicators
 from causalinfo.var.textbook import f_test
 
 _CLEARLY_NULL = 0.25  # corrections could only raise such a p-value, which changes no decision
@@ -34,8 +35,11 @@ class RobustTest:
     def __init__(self, design: Design, run: Run) -> None:
         self.design, self.run, self.stretches = design, run, stretches_of(design)
         self.drift, self.lines = Drift.of(design), find_lines(design)
-        needed = self.drift.degree or self.lines
-        self.table = Adjusted(design, self.drift.terms(design), self.lines) if needed else None
+        self.period = find_period(design, beside_a_line=bool(self.lines))
+        self.table: Adjusted | None = None
+        if self.drift.degree or self.lines or self.period > 1:
+            terms = np.hstack([self.drift.terms(design), phase_indicators(design, self.period)])
+            self.table = Adjusted(design, terms, self.lines)
         self._adjusted_gram: Gram | None = None
 
     def outcomes(self, gram: Gram, queries: Sequence[Query], plain: Effects) -> list[Outcome]:
@@ -58,7 +62,7 @@ class RobustTest:
     def _adjusted(
         self, gram: Gram, queries: Sequence[Query], plain: Effects
     ) -> tuple[Gram, Sequence[Query], Effects, tuple[str, ...]]:
-        """The same regressions with trends fitted and lines taken out, as far as the rows allow."""
+        """The same regressions with trends and seasons fitted and lines taken out, as far as the rows allow."""
         if (table := self.table) is None:
             return gram, queries, plain, ()
         lost = table.n_means - self.design.n_means + len(table.trend_columns)
@@ -77,7 +81,8 @@ class RobustTest:
         steps = f" and {len(self.drift.steps)} step(s) in the mean" if self.drift.steps else ""
         trend = f"A channel drifts, so the test fits a trend of degree {self.drift.degree}{steps}."
         hum = f"The test leaves out line noise at {places} {'Hz' if sfreq else 'cycles a sample'}."
-        return (trend,) * bool(self.drift.degree) + (hum,) * bool(places)
+        season = f"A pattern repeats every {self.period} samples, so the test fits a mean for each of them."
+        return (trend,) * bool(self.drift.degree) + (hum,) * bool(places) + (season,) * (self.period > 1)
 
     def _corrected(
         self, gram: Gram, family: Family, queries: Sequence[Query]

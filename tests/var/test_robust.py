@@ -49,6 +49,7 @@ def test_default_test_keeps_the_power_of_the_f_test(system):
         (lambda time: time / 50, "trend of degree 1"),
         (lambda time: 6.0 * (time > 700), "step(s) in the mean"),
         (lambda time: 5 * np.sin(2 * np.pi * 60 / 250 * time), "line noise at 60 Hz"),
+        (lambda time: 3.0 * (time % 24 > 20), "repeats every 24 samples"),
     ],
 )
 def test_a_link_is_found_through_a_nuisance_which_is_named(nuisance, reason):
