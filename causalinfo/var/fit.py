@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, present
 from causalinfo.var.gram import Gram, Table, by_lag
 
@@ -16,18 +15,6 @@ class VarFit(NamedTuple):
     cov: np.ndarray  # (channel, channel): the residuals' products over `df`
     df: float  # the residual degrees of freedom of each equation
     root: np.ndarray  # of the columns in the order of `var_columns`
-
-    @classmethod
-    def of(cls, design: Design, channels: Sequence[int], order: int) -> "VarFit":
-        """Fits `channels` on the design's rows, with an intercept."""
-        columns = var_columns(channels, order)
-        design.require_rows(
-            int(np.ceil(len(columns) + design.n_means)),
-            f"a VAR of {len(channels)} channels and order {order}",
-        )
-        return cls.from_root(
-            Gram(design, columns).root(columns), len(channels), design.n_rows - design.n_means
-        )
 
     @classmethod
     def from_root(cls, root: np.ndarray, n_channels: int, free_rows: float) -> "VarFit":

@@ -5,7 +5,7 @@ from statsmodels.tsa.api import VAR
 
 import causalinfo as ci
 from causalinfo.core.design import Design
-from causalinfo.var.fit import VarFit, order_criteria, spectral_radius
+from causalinfo.var.fit import VarFit, order_criteria, spectral_radius, var_columns
 from causalinfo.var.gram import Gram, by_lag
 
 
@@ -43,9 +43,15 @@ def standardized():
     return design, np.array(design.values)
 
 
+def fitted(design, order):
+    design, n_channels = design.at_depth(order), design.series.n_channels
+    columns = var_columns(range(n_channels), order)
+    return VarFit.from_root(Gram(design, columns).root(columns), n_channels, design.n_rows - 1)
+
+
 def test_fit_matches_statsmodels(standardized):
     design, values = standardized
-    ours, theirs = VarFit.of(design.at_depth(3), range(4), 3), VAR(values).fit(3)
+    ours, theirs = fitted(design, 3), VAR(values).fit(3)
     np.testing.assert_allclose(ours.coefs, theirs.coefs, atol=1e-10)
     np.testing.assert_allclose(ours.cov, theirs.sigma_u, atol=1e-10)
     assert spectral_radius(ours.coefs) == pytest.approx(1 / np.abs(theirs.roots).min())

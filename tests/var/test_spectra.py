@@ -5,10 +5,10 @@ from scipy import linalg
 from causalinfo.core.design import Design
 from causalinfo.data.series import TimeSeries
 from causalinfo.simulate.signals import band_pass
-from causalinfo.var.fit import VarFit
 from causalinfo.var.spectra import flow_shares, var_causality, whitening_filter
 from causalinfo.var.statespace import geweke_indices
 from causalinfo.var.wilson import factor_causality, factorize
+from tests.var.test_gram import fitted
 from tests.var.test_statespace import random_model
 
 FREQUENCIES = np.fft.rfftfreq(512)
@@ -92,7 +92,7 @@ def with_a_bystander(coefs, cov):
 def test_filtered_data_keeps_its_digits():
     noise = np.random.default_rng(0).normal(size=(2, 4000))
     design = Design.of(TimeSeries(band_pass(noise, 1, 40, 250)[:, 1000:-1000].T), 40)
-    coefs, cov = VarFit.of(design, [0, 1], 40)[:2]
+    coefs, cov = fitted(design, 40)[:2]
     expected = var_causality(coefs, cov, (1, 1), FREQUENCIES)
     found = var_causality(*with_a_bystander(coefs, cov), (1, 1), FREQUENCIES, total=True)
     np.testing.assert_allclose(np.array(found)[:, 0, 1], np.array(expected)[:, 0, 1], atol=1e-5)
