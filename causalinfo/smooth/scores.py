@@ -53,7 +53,7 @@ def _steps(time: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The time from each row's predecessor. Missing rows keep their place, so that a hum keeps its phase."""
     steps = np.diff(time, prepend=time[0] - 1)
     steps[starts] = 1
-    return np.clip(steps, 1, max(2, 8 * len(time) // max(np.count_nonzero(steps > 1), 1)))
+    return np.clip(steps, 1, max(2, 8 * len(time) // max(int(np.count_nonzero(steps > 1)), 1)))
 
 
 class Score:
