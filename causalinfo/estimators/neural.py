@@ -15,8 +15,8 @@ from causalinfo.core.run import Run
 from causalinfo.estimators.hum import hum_tests
 from causalinfo.nets.models import Grown, LikelihoodName, require_likelihood
 from causalinfo.nets.responses import GLITCH_NOTE, MIN_ROWS, lag_ceiling, objection, ordinary_rows
-from causalinfo.smooth import loo_residuals
-from causalinfo.smooth.queries import feature_test, prepare_test
+from causalinfo.smooth import FeatureTest, loo_residuals
+from causalinfo.smooth.queries import feature_test
 
 if TYPE_CHECKING:
     from causalinfo.nets.information import Prediction, Predictions
@@ -159,14 +159,18 @@ class PreparedNeural(Prepared):
         if not fitted.uses_source(query):
             return 1.0
         design = self._seen.subset(slice(_LEARNED_ROWS))
-        effect = fitted.effect(
-            query, loo_residuals(design.columns(query.source), design.columns(query.given))
-        )
-        if not np.ptp(effect):
+        given = design.columns(query.given)
+        effect = fitted.effect(query, loo_residuals(design.columns(query.source), given))
+        if not (effect.confirmed and np.ptp(effect.change)):
             return 1.0
-        (pvalue,) = prepare_test(design, query.target, query.given).pvalues([effect / effect.std()])
+        if query.given and np.ptp(effect.expected) > 1e-9:
+            given = np.column_stack([given, effect.expected])
+        test = FeatureTest(
+            design.columns(query.target), given, trial=design.trial, time=design.time, n_means=design.n_means
+        )
+        (two_sided,) = test.pvalues([effect.change / effect.change.std()])
         # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
-        return float(2 * ndtr(ndtri(pvalue / 2) / np.sqrt(2)))
+        return float(ndtr(ndtri(two_sided / 2) / np.sqrt(2)))
 
     def _surprise(self, target: Columns, given: Columns) -> np.ndarray:
         from causalinfo.nets.information import chain_of

@@ -34,6 +34,17 @@ class Information(NamedTuple):
     iggc_nats: float
 
 
+class Effect(NamedTuple):
+    """A network's held-out output in each row, split by what the source did."""
+
+    expected: np.ndarray
+    """Had the source been as the conditioning predicts."""
+    change: np.ndarray
+    """What the rest of the source adds."""
+    confirmed: bool
+    """Whether the target moves with that change, and not against it."""
+
+
 class Predictions:
     """The fitted densities of some predictions."""
 
@@ -90,12 +101,20 @@ class Predictions:
         return not set(used).isdisjoint(self._table.positions(query.source))
 
     @single_threaded()
-    def effect(self, query: Query, surprises: np.ndarray) -> np.ndarray:
-        """(row,): what the source's `surprises` (row, column) add to the held-out output, in the first rows."""
-        network, block = self._densities[pair_of(query)[1]].mean, self._grower.block(slice(len(surprises)))
-        actual = block.output(network)
+    def effect(self, query: Query, surprises: np.ndarray) -> Effect:
+        """Of the source's `surprises` (row, column), which are given for the first rows."""
+        density, rows = self._densities[pair_of(query)[1]], slice(len(surprises))
+        block = self._grower.block(rows)
+        actual = block.output(density.mean)
         block.values[self._table.positions(query.source)] -= self._table.tensor(surprises.T)
-        return (actual - block.output(network)).cpu().numpy()
+        expected = block.output(density.mean)
+        change, score = (
+            actual - expected,
+            density.likelihood.score(expected, self._table.response(query.target[0][0], rows)),
+        )
+        return Effect(
+            expected.cpu().numpy(), change.cpu().numpy(), bool(score @ (change - change.mean()) > 0)
+        )
 
     def _evaluate(
         self, sources: dict[Prediction, set[Columns]]
