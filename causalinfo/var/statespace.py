@@ -91,7 +91,9 @@ def _reduced_covariances(
     hidden = np.array([sorted(set(range(cov.shape[-1])).difference(each)) for each in kept])
     covs = cov[..., None, :, :]
     if hidden.size:
-        loading = hidden_filter(*standardized(coefs, cov), hidden).loading * _deviations(covs)[..., None]
+        coefs, correlation = standardized(coefs, cov)
+        noise_root = np.linalg.cholesky(correlation)[..., None, :, :]
+        loading = _steady_state(coefs, noise_root, hidden)[0] * _deviations(covs)[..., None]
         covs = covs + loading @ loading.mT
     return [covs[..., i, :, :].take(each, axis=-1).take(each, axis=-2) for i, each in enumerate(kept)]
 
@@ -106,20 +108,27 @@ def standardized(coefs: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.nda
 def hidden_filter(coefs: np.ndarray, cov: np.ndarray, hidden: np.ndarray) -> HiddenFilter:
     """One filter for each row of `hidden`, an array of channel positions with axes (hidden set, member)."""
     n_hidden, noise_root = hidden.shape[1], np.linalg.cholesky(cov)[..., None, :, :]
-    # Each sample gives one equation a channel in the hidden values, the oldest first, with white errors.
-    weights = coefs[..., ::-1, :, :][..., hidden].swapaxes(-4, -2)
-    weights = weights.reshape(*weights.shape[:-2], -1)
-    own = np.broadcast_to(np.eye(cov.shape[-1])[hidden].mT, (*weights.shape[:-1], n_hidden))
-    equations = np.linalg.inv(noise_root) @ np.concatenate([-weights, own], axis=-1)
-    root = _steady_information_root(_triangle(equations), n_hidden)
-
+    loading, equations, root = _steady_state(coefs, noise_root, hidden)
     # One more step of the filter is a rotation, which takes the error and the innovations to the next error.
     known = np.concatenate([root, np.zeros((*root.shape[:-1], n_hidden))], axis=-1)
     rotation, triangle = np.linalg.qr(np.concatenate([known, equations], axis=-2))
     signs = np.sign(_diagonal(triangle)[..., n_hidden:] * _diagonal(root))
     step, size = signs[..., None] * rotation[..., n_hidden:].mT, root.shape[-1]
     transition, noise = step[..., :size], step[..., size:]
-    return HiddenFilter(np.linalg.solve(root.mT, weights.mT).mT, transition, noise @ noise_root.mT)
+    return HiddenFilter(loading, transition, noise @ noise_root.mT)
+
+
+def _steady_state(
+    coefs: np.ndarray, noise_root: np.ndarray, hidden: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The filter's loading, one sample's equations, and the root of its information."""
+    # Each sample gives one equation a channel in the hidden values, the oldest first, with white errors.
+    weights, n_hidden = coefs[..., ::-1, :, :][..., hidden].swapaxes(-4, -2), hidden.shape[1]
+    weights = weights.reshape(*weights.shape[:-2], -1)
+    own = np.broadcast_to(np.eye(coefs.shape[-1])[hidden].mT, (*weights.shape[:-1], n_hidden))
+    equations = np.linalg.inv(noise_root) @ np.concatenate([-weights, own], axis=-1)
+    root = _steady_information_root(_triangle(equations), n_hidden)
+    return np.linalg.solve(root.mT, weights.mT).mT, equations, root
 
 
 def _steady_information_root(equations: np.ndarray, n_hidden: int) -> np.ndarray:
@@ -180,5 +189,7 @@ def _deviations(cov: np.ndarray) -> np.ndarray:
 
 
 def _block_log_det(cov: np.ndarray, start: int, size: int) -> np.ndarray:
+    if size == 1:
+        return np.log(cov[..., start, start])
     block = slice(start, start + size)
     return np.linalg.slogdet(cov[..., block, block]).logabsdet
