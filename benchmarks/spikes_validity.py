@@ -90,6 +90,38 @@ def periodic_stimulus(rng: Generator) -> np.ndarray:
     return np.column_stack([stimulus, rng.random(5000) < 0.05 + 0.02 * np.roll(stimulus, 3)])
 
 
+def echo(rng: Generator, spikes: np.ndarray, delay: int) -> np.ndarray:
+    return rng.random(len(spikes)) < 0.01 + 0.5 * np.roll(spikes, delay)
+
+
+def sharp_chain(rng: Generator) -> np.ndarray:
+    relay = echo(rng, source := rng.random(20_000) < 0.05, 3)
+    return np.column_stack([source, echo(rng, relay, 9), relay])
+
+
+def sharp_driver(rng: Generator) -> np.ndarray:
+    driver = rng.random(20_000) < 0.05
+    return np.column_stack([echo(rng, driver, 12), echo(rng, driver, 15), driver])
+
+
+def tuned(curve: Callable[[np.ndarray], np.ndarray]) -> Callable:
+    """Two cells whose rates follow the same position, which is given."""
+
+    def draw(rng: Generator) -> np.ndarray:
+        position = slow(rng, 4000, 0.9)[:, 0]
+        return np.column_stack([*rng.poisson(curve(np.roll(position, 1)), (2, 4000)), position])
+
+    return draw
+
+
+def weekly(rng: Generator) -> np.ndarray:
+    return rng.poisson(np.tile(rng.uniform(0.5, 6, (7, 2)), (70, 1)))
+
+
+def shared_rate(rate: np.ndarray) -> Callable:
+    return lambda rng: rng.random((*rate.shape, 2)) < rate[..., None]
+
+
 @cache
 def cat(condition: str) -> np.ndarray:
     return np.load(harness.reference_data() / f"kim2011_spikes/cat_m1_{condition}.npz")["x"]
@@ -139,6 +171,11 @@ GLM_NULLS = {
     "smooth stimulus, 12 lags": Case(
         lambda rng: np.column_stack([slow(rng, 10_000, 0.98)[:, 0], bursting(rng, 10_000)[:, 0]]), 12
     ),
+    "chain with sharp delays": Case(sharp_chain),
+    "common driver with sharp delays": Case(sharp_driver),
+    "place cells, given the position": Case(tuned(lambda z: 0.01 + 0.4 * np.exp(-2 * z**2))),
+    "squared tuning, given the signal": Case(tuned(lambda z: 0.01 + 0.2 * z**2)),
+    "own weekly patterns": Case(weekly),
 }
 CAT_NULLS = {f"cat, {each}, mismatched trials": Case(mismatched(each)) for each in ("movement", "rest")}
 GLM_LINKS = {
@@ -169,6 +206,10 @@ DISCRETE_NULLS = {
     "bursting, 3 lags": Case(lambda rng: bursting(rng, 10_000), 3),
     "shared sharp onset, 2 lags": Case(locked(onset, 30, 300), 2),
     "shared wave, 1 lag": Case(locked(lambda t: 0.5 + 0.3 * np.sin(t / 4), 20, 50), 1),
+    "shared rising rate": Case(shared_rate(np.linspace(0.02, 0.3, 4000))),
+    "shared step in rate": Case(shared_rate(np.repeat([0.05, 0.3], [1700, 2300]))),
+    "shared rise over 30 trials": Case(shared_rate(np.linspace([0.02] * 200, 0.2, 30))),
+    "shared peak, 5 trials": Case(locked(lambda t: 0.04 + 0.5 * np.exp(-(((t - 60) / 4) ** 2)), 5, 200)),
 }
 DISCRETE_LINKS = {
     "logistic": Case(lambda rng: MARKOV_CHAINS["logistic"].sample(200, rng=rng)),

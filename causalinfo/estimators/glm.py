@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -19,14 +19,21 @@ from causalinfo.data.kinds import holds_counts
 from causalinfo.glm.baseline import MOST_KNOTS
 from causalinfo.glm.basis import BASES, history_basis
 from causalinfo.glm.calibration import Chance, Spectra, chance_of, underdispersion
+from causalinfo.glm.cycles import Cycles
 from causalinfo.glm.families import FAMILIES
 from causalinfo.glm.fitting import Anchor, Fit
 from causalinfo.glm.links import Link, Models
+from causalinfo.glm.misfit import Misfit, Patch
 from causalinfo.glm.orders import history_scores
 from causalinfo.glm.rescaling import time_rescaling
 
 _MOST_SYMBOLS = 64
 _WORTH_A_NOTE = 1.25  # the factor by which the default test must rescale a deviance for the result to say so
+_WORTH_A_SECOND_LOOK = 0.1
+_PATCHED = (
+    "The model misses a sharp delay, a curved tuning or a fixed cycle, for which the value may credit the "
+    "source. The test allows for it."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +122,11 @@ class GLM(Estimator):
         return history_basis(lags, self.basis, self.width, self.n_cosines)
 
 
+class _Look(NamedTuple):
+    deviance: float
+    chance: Chance
+
+
 class PreparedGLM(Prepared):
     estimator: GLM
 
@@ -131,6 +143,10 @@ class PreparedGLM(Prepared):
     @cached_property
     def _spectra(self) -> Spectra:
         return Spectra(self._models.timeline)
+
+    @cached_property
+    def _cycles(self) -> Cycles:
+        return Cycles(self._models.timeline)
 
     def _by_anchor(self, queries: Sequence[Query]) -> Iterator[tuple[Anchor, list[tuple[Query, Link]]]]:
         """The queries' parts with one target column each, in runs that share a fitted model."""
@@ -192,19 +208,34 @@ class PreparedGLM(Prepared):
         )
 
     def _calibrated(self, queries: Sequence[Query]) -> list[Outcome]:
-        chances = self._chances(queries)
+        textbooks, looks = self._textbook(queries), dict(self._looks(queries))
         return [
-            _corrected(outcome, [chances[part] for part in query.chain()])
-            for query, outcome in zip(queries, self._textbook(queries), strict=True)
+            _larger(textbook, [looks[part] for part in query.chain()])
+            for query, textbook in zip(queries, textbooks, strict=True)
         ]
 
-    def _chances(self, queries: Sequence[Query]) -> dict[Query, Chance]:
-        chances = {}
+    def _looks(self, queries: Sequence[Query]) -> Iterator[tuple[Query, tuple[_Look, _Look]]]:
+        """Each part in the model as set, and in one that mends its misfit if it might pass for a link."""
+        single_lags = self.estimator.basis != "windows"  # the user has said that a window's lags act alike
         for anchor, links in self._by_anchor(queries):
             power, scale = self._spectra.of_residuals(anchor), underdispersion(anchor)
+            misfit = Misfit(self._models, links[0][1], anchor, single_lags=single_lags)
             for query, link in links:
-                chances[query] = chance_of(link, anchor, self._spectra, power, scale)
-        return chances
+                deviance = self._estimates[query].diagnostics["deviance"]
+                first = _Look(deviance, chance_of(link, anchor, self._spectra, power, scale))
+                suspect = first.chance.tail(deviance) <= _WORTH_A_SECOND_LOOK
+                yield query, (first, (suspect and self._second_look(query, link, misfit)) or first)
+
+    def _second_look(self, query: Query, link: Link, misfit: Misfit) -> _Look | None:
+        model, target = misfit.given(query.source), link.model.target
+        if self.estimator.baseline == "auto" and any(lag for _, lag in query.scope):
+            waves = self._cycles.waves((channel for channel, _ in query.source), target)
+            model = model if waves is None else model.plus([Patch(None, waves)], self._models, target)
+        if not model.patches:
+            return None
+        power, scale = self._spectra.of_residuals(model.anchor), underdispersion(model.anchor)
+        chance = chance_of(link, model.anchor, self._spectra, power, scale)
+        return _Look(model.deviance(link, query.source), chance)
 
     def local(self, query: Query) -> np.ndarray:
         local = np.zeros(self.design.n_rows)
@@ -242,11 +273,20 @@ def _sum(parts: list[Estimate]) -> Estimate:
     return Estimate(sum(part.value for part in parts), notes, {"deviance": deviance})
 
 
-def _corrected(textbook: Outcome, parts: list[Chance]) -> Outcome:
-    if not isinstance(textbook.df, int) or not textbook.df or textbook.statistic is None:
+def _larger(textbook: Outcome, parts: list[tuple[_Look, _Look]]) -> Outcome:
+    first, second = (_corrected(textbook, looks) for looks in zip(*parts, strict=True))
+    if second.pvalue <= first.pvalue:
+        return first
+    return second._replace(textbook_pvalue=textbook.pvalue, notes=(_PATCHED, *second.notes))
+
+
+def _corrected(textbook: Outcome, parts: Sequence[_Look]) -> Outcome:
+    if not isinstance(textbook.df, int) or not textbook.df:
         return textbook
-    chance = Chance.of_sum(parts, textbook.df)
-    outcome = textbook._replace(pvalue=chance.tail(textbook.statistic), test="calibrated lr")
+    chance = Chance.of_sum([part.chance for part in parts], textbook.df)
+    outcome = textbook._replace(
+        pvalue=chance.tail(sum(part.deviance for part in parts)), test="calibrated lr"
+    )
     if 1 / _WORTH_A_NOTE < max(chance.weights.mean(), chance.scale) < _WORTH_A_NOTE:
         return outcome
     note = (

@@ -55,9 +55,13 @@ class Timeline:
         """(sample,): counts as they are, and a continuous channel as the design hands it out."""
         design = self.design
         values = design.values if design.series.kinds[train.channel] == "continuous" else design.series.values
-        taken = values[:, train.channel][self._samples]
+        own = values[:, train.channel]
+        return self.along(own if train.symbol is None else own == train.symbol)
+
+    def along(self, values: np.ndarray) -> np.ndarray:
+        """From the samples of the series to those of the timeline."""
         signal = np.zeros(self.size)
-        signal[: len(taken)] = taken if train.symbol is None else taken == train.symbol
+        signal[: len(self._samples)] = values[self._samples]
         return signal
 
     def response(self, channel: int) -> np.ndarray:

@@ -191,6 +191,45 @@ def test_the_default_test_holds_where_the_textbook_one_fails(name):
     assert rejections() <= 6 < rejections(estimator=ci.GLM(family="poisson", baseline="constant"), test="lr")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "chain with sharp delays",
+        "common driver with sharp delays",
+        "place cells, given the position",
+        "squared tuning, given the signal",
+        "own weekly patterns",
+    ],
+)
+def test_what_the_model_misfits_is_not_credited_to_the_source(name):
+    samples = [GLM_NULLS[name].draw(np.random.default_rng(seed)) for seed in range(10)]
+    default, textbook = (
+        [ci.transfer_entropy(each, 0, 1, given="rest", test=test) for each in samples]
+        for test in ("auto", "lr")
+    )
+    assert sum(each.pvalue < 0.01 for each in default) <= 1
+    assert sum(each.pvalue < 0.01 for each in textbook) >= 5
+    assert [each.value for each in default] == [each.value for each in textbook]
+
+
+def test_a_network_keeps_the_links_of_a_sharp_chain_and_not_its_shortcut():
+    spikes = GLM_NULLS["chain with sharp delays"].draw(np.random.default_rng(0))
+    net = ci.network(spikes, alpha=0.001)
+    assert np.argwhere(net.significant.values).tolist() == [[0, 2], [2, 1]]
+    assert net.pvalue.values[0, 1] == pytest.approx(
+        ci.transfer_entropy(spikes, 0, 1, given=2, lags=net.lags).pvalue
+    )
+
+
+def test_links_survive_a_shared_cycle():
+    rng = np.random.default_rng(0)
+    weekly = GLM_NULLS["own weekly patterns"].draw(rng)
+    weekly[:, 1] += rng.binomial(np.roll(weekly[:, 0], 1), 0.6)
+    flashes = np.arange(5000) % 10 == 0
+    evoked = np.column_stack([flashes, rng.random(5000) < 0.03 + 0.3 * np.roll(flashes, 3)])
+    assert max(ci.transfer_entropy(each, 0, 1).pvalue for each in (weekly, evoked)) < 1e-4
+
+
 def test_a_condition_that_is_constant_in_each_trial_is_not_taken_for_baseline():
     rng = np.random.default_rng(8)
     condition = np.broadcast_to(np.arange(20)[:, None] % 2, (20, 400))
