@@ -13,6 +13,7 @@ from causalinfo.core.nulls import Null
 from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.core.run import Run
+from causalinfo.symbols.drift import stretches
 from causalinfo.symbols.orders import chain_scores
 from causalinfo.symbols.significance import default_test, g_test, permutation_test
 from causalinfo.symbols.states import Alphabet, Bins, States, could_be_labels
@@ -27,6 +28,10 @@ _ROWS_AT_ONCE = 2**22
 _UNDERSAMPLED = (
     "Most states occur only a few times, so the value may be far from the truth, though the default test holds. "
     "Use fewer lags or symbols."
+)
+_WORTH_A_SECOND_LOOK = 0.1
+_DRIFTING = (
+    "The frequencies of source and target change over time, so the test compares only rows close in time."
 )
 
 
@@ -136,23 +141,39 @@ class PreparedDiscrete(Prepared):
 
     def tests(self) -> Mapping[str, tuple[Test, ...]]:
         by_table = {
-            "auto": default_test,
             "permutation": permutation_test,
             "g": lambda table, rng, n_draws: g_test(table),
         }
         tests = {name: (Analytic(partial(self._outcomes, test)),) for name, test in by_table.items()}
-        return tests | {"lr": tests["g"]}
+        return tests | {"auto": (Analytic(self._default),), "lr": tests["g"]}
 
     def _outcomes(self, test: Callable[..., Outcome], queries: Sequence[Query]) -> list[Outcome]:
-        outcomes = []
-        for query in queries:
-            table, rng = self._table(query), self.run.generator("permutation", self.design.key(query))
-            outcome = test(table, rng, self.estimator.n_permutations)
-            if outcome.null is not None:
-                value = float(self._in_nats(table, np.asarray(table.deviance)))
-                outcome = outcome._replace(statistic=value, null=self._in_nats(table, outcome.null))
-            outcomes.append(outcome)
-        return outcomes
+        return [self._outcome(test, query, self._table(query)) for query in queries]
+
+    def _outcome(self, test: Callable[..., Outcome], query: Query, table: Table) -> Outcome:
+        rng = self.run.generator("permutation", self.design.key(query))
+        outcome = test(table, rng, self.estimator.n_permutations)
+        if outcome.null is None:
+            return outcome
+        value = float(self._in_nats(table, np.asarray(table.deviance)))
+        return outcome._replace(statistic=value, null=self._in_nats(table, outcome.null))
+
+    def _default(self, queries: Sequence[Query]) -> list[Outcome]:
+        return [self._despite_drift(query, self._table(query)) for query in queries]
+
+    def _despite_drift(self, query: Query, table: Table) -> Outcome:
+        """The default test; and again within stretches of time, if it finds a link where both ends drift."""
+        first, in_time = self._outcome(default_test, query, table), any(lag for _, lag in query.scope)
+        if first.pvalue > _WORTH_A_SECOND_LOOK or not (
+            parts := stretches(self.design, table, in_time=in_time)
+        ):
+            return first
+        source, target = map(self._alphabet.states, (query.source, query.target))
+        within = Table(source, target, _strata(self._alphabet, query).join(parts))
+        second = self._outcome(default_test, query, within)
+        if second.pvalue <= first.pvalue:
+            return first
+        return second._replace(textbook_pvalue=g_test(table).pvalue, notes=(_DRIFTING, *second.notes))
 
     def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
         """Plug-in values, less the bias of the data's own table."""

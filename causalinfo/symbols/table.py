@@ -34,7 +34,8 @@ class Table:
         self.strata = Margin(given, self.counts)
         self.source_states = source.take(cells.firsts).tally().states  # (cell,)
         self.sources = Margin(given.join(self.source_states), self.counts)
-        self.targets = Margin(given.join(target.take(cells.firsts)), self.counts)
+        self.target_states = target.take(cells.firsts).tally().states
+        self.targets = Margin(given.join(self.target_states), self.counts)
 
     def stratum_of(self, margin: Margin) -> np.ndarray:
         return self.strata.of_cell[margin.first_cell]

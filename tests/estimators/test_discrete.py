@@ -116,6 +116,26 @@ def test_the_default_test_holds_where_the_g_test_fails(name):
     assert rejections() <= 8 < rejections(test="g", evoked="keep")
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["shared rising rate", "shared step in rate", "shared rise over 30 trials", "shared peak, 5 trials"],
+)
+def test_a_shared_change_of_rate_is_no_link(name):
+    samples = [DISCRETE_NULLS[name].draw(np.random.default_rng(seed)) for seed in range(20)]
+
+    def rejections(**options):
+        return sum(transfer(each, lags=2, **options).pvalue < 0.05 for each in samples)
+
+    assert rejections() <= 3 < rejections(test="g")
+
+
+def test_a_link_survives_a_shared_drift():
+    rng = np.random.default_rng(0)
+    spikes = DISCRETE_NULLS["shared rising rate"].draw(rng)
+    spikes[:, 1] |= np.roll(spikes[:, 0], 1) & (rng.random(len(spikes)) < 0.2)
+    assert transfer(spikes, lags=1).pvalue < 1e-6
+
+
 def test_only_the_default_test_goes_below_its_draws():
     data, few = MARKOV_CHAINS["parity"].sample(1000, rng=7), ci.Discrete(n_permutations=199)
     assert transfer(data, few, lags=4, test="permutation").pvalue == 1 / 200
