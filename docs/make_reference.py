@@ -78,7 +78,11 @@ def entry(name, item):
 
 
 def public(module, prefix):
-    items = ((name, getattr(module, name)) for name in sorted(module.__all__, key=str.lower))
+    own = [
+        name for name, item in vars(module).items() if getattr(item, "__module__", None) == module.__name__
+    ]
+    names = sorted(getattr(module, "__all__", own), key=str.lower)
+    items = ((name, getattr(module, name)) for name in names if name[0] != "_")
     return {prefix + name: item for name, item in items if inspect.isclass(item) or inspect.isfunction(item)}
 
 
