@@ -169,13 +169,13 @@ def _result(
     options: _Options,
     members: Sequence["Member"],
 ) -> FisherScores:
-    arrays = _arrays(setting, nodes, options, members)
+    arrays: dict[str, Any] = _arrays(setting, nodes, options, members)
     notes = _notes(setting, arrays)
     if not arrays["learned"].any():
         warnings.warn(notes[0], RuntimeWarning, stacklevel=4)
         arrays |= {name: xr.zeros_like(each) for name, each in arrays.items() if "source" in each.dims}
     diagnostics = {name: arrays["gain"].copy(data=each) for name, each in members[0].diagnostics.items()}
-    record: dict[str, Any] = setting.record(estimator, notes) | {
+    record = setting.record(estimator, notes) | {
         "estimator": model.name,
         "settings": f"{model!r}, likelihood={estimator.likelihood!r}, ensemble={options.ensemble}",
     }
