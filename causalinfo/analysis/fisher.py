@@ -175,7 +175,7 @@ def _result(
         warnings.warn(notes[0], RuntimeWarning, stacklevel=4)
         arrays |= {name: xr.zeros_like(each) for name, each in arrays.items() if "source" in each.dims}
     diagnostics = {name: arrays["gain"].copy(data=each) for name, each in members[0].diagnostics.items()}
-    record = setting.record(estimator, notes) | {
+    record: dict[str, Any] = setting.record(estimator, notes) | {
         "estimator": model.name,
         "settings": f"{model!r}, likelihood={estimator.likelihood!r}, ensemble={options.ensemble}",
     }
