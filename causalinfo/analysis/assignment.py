@@ -15,6 +15,8 @@ from causalinfo.estimators import EstimatorLike, default_for, estimator_named
 
 Assignment = Mapping[int, Estimator]  # the estimator for each target node; links into others are left out
 
+_ROWS_A_COLUMN = 4  # with fewer, an estimator that has a limit is given the parents alone
+
 
 def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
     """Targets whose kinds call for the same estimator share one object."""
@@ -52,9 +54,10 @@ def make_plans(
     if not (limit is not None if search is None else search):
         return plans
     parents = search_parents(setting, nodes, workers)
+    widest = 0 if search else min(limit or 0, setting.design.n_rows // _ROWS_A_COLUMN)
     return [
         plan._replace(parents=parents)
-        if not search and limit and len(plan.links[0].query.predictors) <= limit
+        if len(plan.links[0].query.predictors) <= widest
         else parents_plan(setting, nodes, parents, plan.measure, plan.side, workers)
         for plan in plans
     ]

@@ -48,7 +48,7 @@ class Neural(Estimator):
 
     name: ClassVar[str] = "neural"
     joint: ClassVar[bool] = True
-    max_columns: ClassVar[int | None] = 16
+    max_columns: ClassVar[int | None] = 100
 
     likelihood: LikelihoodName = "auto"
     units: int = 8
