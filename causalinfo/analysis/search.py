@@ -8,10 +8,13 @@ from causalinfo.analysis.workers import Workers
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, lagged, present
 from causalinfo.core.run import Run
-from causalinfo.smooth.selection import select, singly
+from causalinfo.smooth.selection import MAX_WITH_WEAK, select, singly
+from causalinfo.var.gram import Gram
+from causalinfo.var.sparse import Selection
 
 LEVEL = 0.05  # the chance that a target gets a false parent, which only costs its tests a little power
 MAX_NUISANCE_COLUMNS = 8  # more than these are searched like the nodes, and not all conditioned on
+FEW_ROWS = 1000
 _INNOVATION_LAGS = 2
 
 
@@ -25,7 +28,26 @@ def search_parents(setting: Setting, nodes: Nodes, workers: Workers) -> dict[int
     """By target node, the lagged columns of other channels that predict it, the strongest first."""
     past = singly(lagged(nodes.channels + nodes.given, setting.lagging.given))
     tasks = [Task(present(block), always_given(setting, nodes, block), past) for block in nodes.blocks]
-    return _run(setting, workers, tasks, "parents")
+    parents = _run(setting, workers, tasks, "parents")
+    design = setting.design
+    if design.n_rows < FEW_ROWS and set(design.series.kinds) == {"continuous"}:
+        return _with_linear_parents(setting, nodes, parents)
+    return parents
+
+
+def _with_linear_parents(
+    setting: Setting, nodes: Nodes, parents: Mapping[int, Columns]
+) -> dict[int, Columns]:
+    """On few rows the feature test misses most parents, whose close copies would then pass for links."""
+    past = lagged(nodes.channels + nodes.given, setting.lagging.given)
+    selection, scope = Selection(Gram(setting.design, past + present(nodes.channels))), frozenset(past)
+
+    def completed(found: Columns, block: Sequence[int]) -> Columns:
+        linear = (each for column in present(block) for each in selection.parents(scope, column, len(block)))
+        merged = dict.fromkeys([*found, *(column for column in linear if column[0] not in block)])
+        return tuple(merged)[: max(len(found), MAX_WITH_WEAK)]
+
+    return {node: completed(parents[node], block) for node, block in enumerate(nodes.blocks)}
 
 
 def search_neighbours(
