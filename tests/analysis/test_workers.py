@@ -92,7 +92,8 @@ def test_a_killed_worker(expected, client, tmp_path):
 
 def test_a_killed_run_resumes(expected, tmp_path, performed):
     np.save(tmp_path / "data.npy", DATA)
-    script = f"import causalinfo as ci, numpy as np; ci.network(np.load('data.npy'), checkpoint='run', n_jobs=1, **{OPTIONS})"
+    call = f"ci.network(np.load('data.npy'), checkpoint='run', n_jobs=1, **{OPTIONS})"
+    script = f"import causalinfo as ci, numpy as np; {call}"
     with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as child:
         wait_for_tasks(tmp_path / "run", 8)
         child.kill()
