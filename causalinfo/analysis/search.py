@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from causalinfo.analysis.setting import Nodes, Setting
 from causalinfo.analysis.workers import Workers
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, lagged, present
 from causalinfo.core.run import Run
-from causalinfo.smooth.selection import MAX_WITH_WEAK, select, singly
+from causalinfo.smooth.selection import MAX_WITH_WEAK, log_pvalues, select, singly
 from causalinfo.var.gram import Gram
 from causalinfo.var.sparse import Selection
 
@@ -43,9 +45,13 @@ def _with_linear_parents(
     selection, scope = Selection(Gram(setting.design, past + present(nodes.channels))), frozenset(past)
 
     def completed(found: Columns, block: Sequence[int]) -> Columns:
-        linear = (each for column in present(block) for each in selection.parents(scope, column, len(block)))
-        merged = dict.fromkeys([*found, *(column for column in linear if column[0] not in block)])
-        return tuple(merged)[: max(len(found), MAX_WITH_WEAK)]
+        now, given = present(block), always_given(setting, nodes, block) + found
+        linear = (each for column in now for each in selection.clear_parents(scope, column, LEVEL / 2))
+        more = tuple(dict.fromkeys(column for column in linear if column not in given))
+        more = more[: max(MAX_WITH_WEAK - len(found), 0)]
+        # To a linear fit, a mere copy of a curved parent's effect looks like a parent too.
+        needed = more and log_pvalues(setting.design, [more], now, given)[0] < np.log(LEVEL)
+        return found + more if needed else found
 
     return {node: completed(parents[node], block) for node, block in enumerate(nodes.blocks)}
 

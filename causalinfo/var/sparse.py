@@ -57,6 +57,16 @@ class Selection:
             self._parents[key] = tuple(candidates[i] for i in chosen)
         return self._parents[key][: int(self.free_rows // 2 // n_sharing)]
 
+    def clear_parents(self, scope: frozenset[Column], target: Column, level: float) -> dict[Column, float]:
+        """Those parents that pass `level` over the whole scope, each with its χ² given the others."""
+        parents = self.parents(scope, target)
+        root = self.gram.root((*parents, target))
+        inverse = invert_triangle(root[:-1, :-1])
+        gains = (inverse @ root[:-1, -1]) ** 2 / np.sum(inverse**2, axis=1)
+        evidence = (self.free_rows - len(parents)) * np.log1p(gains / root[-1, -1] ** 2)
+        bar = chdtri(1, level / len(scope))
+        return {parent: each for parent, each in zip(parents, evidence, strict=True) if each > bar}
+
     def proxies(self, scope: frozenset[Column], source: Columns) -> Columns:
         """The columns most like the source. A weak parent among them would otherwise pass for it."""
         if (scope, source) not in self._proxies:
@@ -79,14 +89,10 @@ def sparse_order_scores(design: Design, targets: Sequence[int]) -> dict[int, flo
         np.arange(1, design.depth + 1),
     )
     selection, scope = Selection(Gram(design, past + present(targets))), frozenset(past)
-    bar, scores = chdtri(1, _ORDER_LEVEL / len(past) / len(targets)), orders / design.depth
+    scores = orders / design.depth
     for target in present(targets):
-        parents = selection.parents(scope, target)
-        root = selection.gram.root((*parents, target))
-        inverse = invert_triangle(root[:-1, :-1])
-        gains = (inverse @ root[:-1, -1]) ** 2 / np.sum(inverse**2, axis=1)
-        evidence = (selection.free_rows - len(parents)) * np.log1p(gains / root[-1, -1] ** 2)
-        scores += (orders[:, None] < [lag for _, lag in parents]) @ np.where(evidence > bar, evidence, 0)
+        for (_, lag), evidence in selection.clear_parents(scope, target, _ORDER_LEVEL / len(targets)).items():
+            scores[: lag - 1] += evidence
     return dict(zip(orders.tolist(), scores.tolist(), strict=True))
 
 
