@@ -17,6 +17,7 @@ from causalinfo.var.sparse import Selection
 LEVEL = 0.05  # the chance that a target gets a false parent, which only costs its tests a little power
 MAX_NUISANCE_COLUMNS = 8  # more than these are searched like the nodes, and not all conditioned on
 FEW_ROWS = 1000
+_NEEDED_LEVEL = 0.005  # strict, since a copy of a parent among the conditions hides that parent's link
 _INNOVATION_LAGS = 2
 
 
@@ -50,7 +51,7 @@ def _with_linear_parents(
         more = tuple(dict.fromkeys(column for column in linear if column not in given))
         more = more[: max(MAX_WITH_WEAK - len(found), 0)]
         # To a linear fit, a mere copy of a curved parent's effect looks like a parent too.
-        needed = more and log_pvalues(setting.design, [more], now, given)[0] < np.log(LEVEL)
+        needed = more and log_pvalues(setting.design, [more], now, given)[0] < np.log(_NEEDED_LEVEL)
         return found + more if needed else found
 
     return {node: completed(parents[node], block) for node, block in enumerate(nodes.blocks)}
