@@ -21,12 +21,11 @@ _ROWS_A_COLUMN = 4  # with fewer, an estimator that has a limit is given the par
 def assign(estimator: EstimatorLike, series: TimeSeries, nodes: Nodes) -> Assignment:
     """Targets whose kinds call for the same estimator share one object."""
     targets = [1] if nodes.one_link else range(len(nodes.blocks))
-    wanted = {
-        node: default_for(series, nodes.blocks[node], "gaussian") if estimator == "auto" else ""
-        for node in targets
-    }
-    chosen = {name: estimator_named(name or estimator) for name in set(wanted.values())}
-    return {node: chosen[name] for node, name in wanted.items()}
+    if estimator != "auto":
+        return dict.fromkeys(targets, estimator_named(estimator))
+    names = {node: default_for(series, nodes.blocks[node], "gaussian") for node in targets}
+    chosen = {name: estimator_named(name) for name in set(names.values())}
+    return {node: chosen[name] for node, name in names.items()}
 
 
 def distinct(assignment: Assignment) -> list[Estimator]:
@@ -51,7 +50,8 @@ def make_plans(
         return [pairwise_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
     plans = [full_plan(nodes, lagging, measure, side, kinds) for measure, side in asked]
     limit = min((each.max_columns for each in estimators if each.max_columns), default=None)
-    if not (limit is not None if search is None else search):
+    searching = limit is not None if search is None else search
+    if not searching:
         return plans
     parents = search_parents(setting, nodes, workers)
     widest = 0 if search else min(limit or 0, setting.design.n_rows // _ROWS_A_COLUMN)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from causalinfo.analysis.orders import LINEAR_CEILING, Order, chosen_order, order_ceiling
 from causalinfo.core.design import Design
-from causalinfo.core.lags import Lags, LagsLike, require_positive_integer
+from causalinfo.core.lags import Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.query import Columns, present
 from causalinfo.core.run import reproducible
 from causalinfo.core.signals import Evoked
@@ -109,7 +109,7 @@ def _input_lags(lags: Iterable[int]) -> list[int]:
 def _order(
     whole: Design, terms: _Terms, lags: LagsLike, estimator: Gaussian
 ) -> tuple[Order, xr.DataArray | None]:
-    if not (isinstance(lags, Lags) or lags == "auto"):
+    if not is_automatic(lags):
         return Order(require_positive_integer("lags, unless 'auto' or Lags(...),", lags)), None
     wanted, modelled = lags if isinstance(lags, Lags) else Lags(), range(terms.size)
     ceiling = wanted.max or order_ceiling(whole, LINEAR_CEILING)
