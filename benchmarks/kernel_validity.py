@@ -10,11 +10,11 @@ import numpy as np
 import causalinfo as ci
 from benchmarks.harder_systems import HARDER_LINKS, HARDER_NULLS
 from benchmarks.harness import size_table, system_rejections, table
-from causalinfo.analysis.setting import Setting, open_pair
 from causalinfo.core.measures import TRANSFER_ENTROPY
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
+from causalinfo.inference.queries import feature_test
 from causalinfo.simulate import LINEAR_NULLS, LINKS, NULLS, SYSTEMS
-from causalinfo.smooth.queries import feature_test
+from causalinfo.study.setting import Setting, open_pair
 
 # Where one volatility drives both, x's past does tell of y's spread: that is a link to this test.
 ALL_NULLS = {

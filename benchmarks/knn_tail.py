@@ -14,8 +14,8 @@ from benchmarks.harness import table
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging
 from causalinfo.core.measures import TRANSFER_ENTROPY, Roles
-from causalinfo.core.run import Run
-from causalinfo.estimators.nearest.default_test import InCells
+from causalinfo.estimators.knn.default_test import InCells
+from causalinfo.execution.run import Run
 from causalinfo.inference.resampling import tail_probability
 from causalinfo.simulate import SYSTEMS
 

@@ -12,10 +12,10 @@ import numpy as np
 import causalinfo as ci
 from benchmarks.harness import installed, reference_data, seconds, table
 from benchmarks.networks_validity import MAX_DELAY, our_network
-from causalinfo.analysis.search import search_parents
-from causalinfo.analysis.setting import Setting, open_nodes
-from causalinfo.analysis.workers import Workers
+from causalinfo.execution.workers import Workers
 from causalinfo.simulate import nonlinear_network
+from causalinfo.study.parents import search_parents
+from causalinfo.study.setting import Setting, open_nodes
 
 SHUFFLES, TIMED_SHUFFLES = 500, 10
 

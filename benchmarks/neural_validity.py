@@ -7,10 +7,10 @@ import numpy as np
 import causalinfo as ci
 from benchmarks.harness import Rejections, reference_data, size_table, system_rejections, table
 from benchmarks.neural_paper import stored
-from causalinfo.analysis.setting import Setting, open_pair
 from causalinfo.core.measures import TRANSFER_ENTROPY
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
 from causalinfo.simulate.markov import MARKOV_CHAINS
+from causalinfo.study.setting import Setting, open_pair
 
 
 def edge_pvalue(data: np.ndarray, system: ci.simulate.System, seed: int) -> float:

@@ -11,10 +11,10 @@ from scipy import signal
 import causalinfo as ci
 from benchmarks.harness import installed, reference_data, rejections, size_table, system_rejections, table
 from benchmarks.spectral_speed import SFREQ, by_mne, by_spectral_connectivity
+from causalinfo.estimators.linear.spectra import var_causality
+from causalinfo.numerics.statespace import geweke_indices
 from causalinfo.simulate import LINEAR_NULLS, LINKS, NULLS, PAIR, VARProcess
 from causalinfo.simulate.signals import autoregress, garch
-from causalinfo.var.spectra import var_causality
-from causalinfo.var.statespace import geweke_indices
 
 # An oscillator at a fifth of the sampling rate drives channel 1, which drives channel 2.
 CHAIN = VARProcess(

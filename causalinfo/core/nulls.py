@@ -11,9 +11,9 @@ from numpy.random import Generator
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, Query
-from causalinfo.core.run import Run
 from causalinfo.core.signals import Signals
 from causalinfo.data.errors import DataError
+from causalinfo.execution.run import Run
 
 Reader = Callable[[Design, Columns], np.ndarray]
 Shuffler = Callable[[Generator], np.ndarray]

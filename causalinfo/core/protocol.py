@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null
 from causalinfo.core.query import Columns, Query
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
 
 _JACKKNIFE_BLOCKS = 10
 

@@ -22,7 +22,7 @@ def to_recording(data: Any) -> Recording:
     if isinstance(data, str | PathLike):
         raise DataError(f"Got the path {str(data)!r} in place of data. Open it with causalinfo.read(path).")
     if _is_instance(data, "pandas", "DataFrame"):
-        from causalinfo.data.tables import from_table
+        from causalinfo.io.tables import from_table
 
         return from_table(data)
     if _is_instance(data, "xarray", "DataArray"):
@@ -87,7 +87,7 @@ def join_trials(trials: Sequence[Recording]) -> Recording:
 def _from_labelled(array: Any) -> Recording:
     import pandas as pd
 
-    from causalinfo.data.tables import from_table
+    from causalinfo.io.tables import from_table
 
     time, trial = (
         [dim for dim in array.dims if str(dim).lower() in _DIMENSION_NAMES[role]]

@@ -1,4 +1,4 @@
-"""The estimators, each a thin module over an engine, and the choice among them."""
+"""The estimators, each a package with its own engine, and the choice among them."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,13 +10,13 @@ EstimatorLike = str | Estimator
 
 # By name: the module and the settings class. A module is loaded when its estimator is first used.
 ESTIMATORS = {
-    "gaussian": ("gaussian", "Gaussian"),
-    "knn": ("knn", "KNN"),
-    "ksg": ("knn", "KSG"),
-    "kernel": ("kernel", "Kernel"),
-    "neural": ("neural", "Neural"),
-    "glm": ("glm", "GLM"),
-    "discrete": ("discrete", "Discrete"),
+    "gaussian": ("linear.gaussian", "Gaussian"),
+    "knn": ("knn.estimator", "KNN"),
+    "ksg": ("knn.estimator", "KSG"),
+    "kernel": ("kernel.estimator", "Kernel"),
+    "neural": ("neural.estimator", "Neural"),
+    "glm": ("glm.estimator", "GLM"),
+    "discrete": ("discrete.estimator", "Discrete"),
 }
 
 

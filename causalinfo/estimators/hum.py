@@ -2,10 +2,10 @@
 
 from causalinfo.core.design import Design
 from causalinfo.core.protocol import Test
-from causalinfo.core.run import Run
-from causalinfo.smooth.queries import feature_test
-from causalinfo.var.lines import find_lines
-from causalinfo.var.localization import without_drift_and_lines
+from causalinfo.estimators.linear.lines import find_lines
+from causalinfo.estimators.linear.localization import without_drift_and_lines
+from causalinfo.execution.run import Run
+from causalinfo.inference.queries import feature_test
 
 
 def hum_tests(design: Design, run: Run) -> tuple[Test, ...]:

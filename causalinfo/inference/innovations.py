@@ -30,7 +30,7 @@ class Innovations(nulls.Null):
 @lru_cache(maxsize=4)
 def _source_residuals(held: "ref[Design]", query: Query, size: int) -> tuple[np.ndarray, nulls.Shuffler]:
     """One regression serves all draws. The reference is weak, so that the cache keeps no recording alive."""
-    from causalinfo.smooth import loo_residuals
+    from causalinfo.numerics.smooth.regression import loo_residuals
 
     design = held()
     assert design is not None

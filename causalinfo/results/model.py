@@ -10,15 +10,15 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from causalinfo.core.run import reproducible
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries
+from causalinfo.estimators.linear.fit import spectral_radius
+from causalinfo.estimators.linear.routes import frequency_grid
+from causalinfo.estimators.linear.spectra import flow_shares, var_causality, whitening_filter
+from causalinfo.execution.run import reproducible
+from causalinfo.numerics.statespace import conditional_indices, geweke_indices
 from causalinfo.results import text
 from causalinfo.results.base import Result
-from causalinfo.var.fit import spectral_radius
-from causalinfo.var.routes import frequency_grid
-from causalinfo.var.spectra import flow_shares, var_causality, whitening_filter
-from causalinfo.var.statespace import conditional_indices, geweke_indices
 
 
 class Indices(NamedTuple):

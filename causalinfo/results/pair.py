@@ -8,7 +8,7 @@ import numpy as np
 from causalinfo.core.design import Design
 from causalinfo.core.protocol import Estimator, Prepared
 from causalinfo.core.query import Query
-from causalinfo.core.run import Run, reproducible
+from causalinfo.execution.run import Run, reproducible
 from causalinfo.results import text
 from causalinfo.results.base import Finding, Result
 

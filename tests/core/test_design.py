@@ -4,7 +4,7 @@ import pytest
 import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.core.query import Query
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
 
 
 @pytest.mark.parametrize("seed", range(10))

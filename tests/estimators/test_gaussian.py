@@ -11,7 +11,7 @@ import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import LocalPermutation, Shift
 from causalinfo.core.query import Query, lagged, present
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
 
 PROCESS = ci.simulate.VARProcess(
     ci.simulate.random_var(5, 2, radius=0.8, rng=3).coefficients, 0.3 + 0.7 * np.eye(5)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import causalinfo as ci
 from benchmarks.spikes_validity import GLM_NULLS, bursting
-from causalinfo.glm import links
+from causalinfo.estimators.glm import links
 from causalinfo.simulate.markov import MARKOV_CHAINS
 from causalinfo.simulate.spiking import SpikingNetwork, random_spiking_network
 

@@ -8,7 +8,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import causalinfo as ci
 from causalinfo.core.design import Design
-from causalinfo.core.run import Run
+from causalinfo.execution.run import Run
 from causalinfo.simulate import PAIR, SYSTEMS, VARProcess
 
 

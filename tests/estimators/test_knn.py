@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import zscore
 
 import causalinfo as ci
-from causalinfo.core.run import Run
-from causalinfo.neighbors.estimates import Rule, local_information
+from causalinfo.estimators.knn.neighbors.estimates import Rule, local_information
+from causalinfo.execution.run import Run
 from causalinfo.simulate import PAIR, SYSTEMS, VARProcess
 
 HALF_LN2 = np.log(2) / 2
@@ -199,7 +199,7 @@ def test_default_pvalues_reach_far_enough_for_a_large_network():
 
 
 def test_a_long_recording_is_tested_on_stated_rows(monkeypatch):
-    monkeypatch.setattr("causalinfo.estimators.nearest.default_test._MOST_ROWS", 2500)
+    monkeypatch.setattr("causalinfo.estimators.knn.default_test._MOST_ROWS", 2500)
     result = measure(PAIR.sample(6000, rng=0), "ksg", test="auto")
     assert result.pvalue < 1e-4
     assert "The test used 2,500 of the rows" in str(result)

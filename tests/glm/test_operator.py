@@ -5,9 +5,9 @@ import pytest
 
 import causalinfo as ci
 from causalinfo.core.design import Design
-from causalinfo.glm.baseline import Baseline
-from causalinfo.glm.basis import history_basis, raised_cosines
-from causalinfo.glm.layout import Layout, Term, Timeline
+from causalinfo.estimators.glm.baseline import Baseline
+from causalinfo.estimators.glm.basis import history_basis, raised_cosines
+from causalinfo.estimators.glm.layout import Layout, Term, Timeline
 
 
 @pytest.mark.parametrize("depth", [1, 7, 8, 21])

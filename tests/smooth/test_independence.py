@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from benchmarks.kernel_validity import ALL_LINKS, ALL_NULLS, pvalue
-from causalinfo.smooth import FeatureTest
-from causalinfo.smooth.scores import Timeline, log_chi2_tail
+from causalinfo.inference.independence import FeatureTest
+from causalinfo.inference.scores import Timeline, log_chi2_tail
 
 
 @pytest.mark.parametrize("name", ALL_NULLS)

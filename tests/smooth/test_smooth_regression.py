@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
 
-from causalinfo.smooth import loo_residuals
-from causalinfo.smooth.kernels import GaussianKernel, PolynomialKernel, _features
-from causalinfo.smooth.ridge import PENALTIES, Ridge, time_folds
-from causalinfo.smooth.spans import by_column, linear_span, remove
+from causalinfo.estimators.kernel.kernels import GaussianKernel, PolynomialKernel, _features
+from causalinfo.numerics.smooth.regression import loo_residuals
+from causalinfo.numerics.smooth.ridge import PENALTIES, Ridge, time_folds
+from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
 
 
 def refitted(free, penalised, response, penalty, folds):

@@ -1,0 +1,156 @@
+"""Geweke's indices and Lautum transfer entropy: readings of one linear fit."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from causalinfo.api.pairs import measurement_fields
+from causalinfo.core.lags import Lagging, LagsLike
+from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Roles, Side
+from causalinfo.core.protocol import Outcome
+from causalinfo.core.query import Query
+from causalinfo.core.signals import Evoked
+from causalinfo.data.errors import DataError
+from causalinfo.data.series import Channels
+from causalinfo.estimators.linear.gaussian import Gaussian
+from causalinfo.estimators.linear.indices import INDICES, Geweke, Lautum
+from causalinfo.execution.run import Rng, Run, reproducible
+from causalinfo.inference.answers import Answer, TestLike, answer
+from causalinfo.results.geweke import GrangerIndex
+from causalinfo.results.pair import Measurement, Origin
+from causalinfo.study.setting import Setting, open_pair
+
+_METHODS = ("state-space", "regression")
+_MEASURES = {"directed": "granger", "instantaneous": INSTANTANEOUS_EXCHANGE.name, "total": "total"}
+
+
+@reproducible
+def granger(
+    data: Any,
+    source: Channels,
+    target: Channels,
+    *,
+    given: Channels | None = None,
+    index: Literal["directed", "instantaneous", "total"] = "directed",
+    method: Literal["state-space", "regression"] = "state-space",
+    lags: LagsLike = "auto",
+    source_lags: Iterable[int] | None = None,
+    target_lags: Iterable[int] | None = None,
+    test: TestLike = "auto",
+    evoked: Evoked = "remove",
+    rng: Rng = None,
+    n_jobs: int | None = None,
+    device: str = "auto",
+    progress: bool | None = None,
+) -> GrangerIndex:
+    """Geweke's index: the log ratio of the target's residual variance without the source and with it.
+
+    Parameters
+    ----------
+    index
+        Which index is the result's `value`, with its test and interval. The test of the "total" is
+        Bonferroni's over its three parts.
+    method
+        "state-space" derives the model without the source from the one full VAR, which gives the limit over
+        an infinite past. "regression" fits it at the same lags. The test is the same for both.
+    test
+        "auto", "f", "f-system", "lr", "wald", "toda-yamamoto", `Surrogates(...)`, or None.
+
+    The other options are those of `transfer_entropy`.
+    """
+    _require_one_of("index", index, tuple(INDICES))
+    _require_one_of("method", method, _METHODS)
+    series, roles = open_pair(data, source, target, given)
+    run, both = Run.of(rng, n_jobs, device, progress), roles.source + roles.target
+    exact = {"source_lags": source_lags, "target_lags": target_lags}
+    setting = Setting.of(
+        series, Roles(both, both, roles.given), [Gaussian()], run, lags=lags, evoked=evoked, **exact
+    )
+    estimator = Geweke(roles=roles, lagging=setting.lagging, index=index, state_space=method == "state-space")
+    queries = _parts(roles, setting.lagging)
+    if reason := estimator.unsuitable(setting.design, queries):
+        raise DataError(reason)
+    fit = estimator.prepare(setting.design, run)
+    asked = {"directed": queries[:1], "instantaneous": queries[-1:], "total": queries}[index]
+    found, (indices, form, notes) = _combined(answer(fit, asked, test)), fit.findings
+    values = {name: max(float(value), 0.0) for name, value in indices._asdict().items()}
+    estimate = found.estimate._replace(value=values[INDICES[index]], notes=found.estimate.notes + notes)
+    return GrangerIndex(
+        measure=_MEASURES[index],
+        index=index,
+        form=form,
+        **values,  # type: ignore[arg-type]
+        _origin=Origin(estimator, setting.design, run, asked[0]),
+        **measurement_fields(setting, Gaussian(), roles, Answer(estimate, found.outcome)),
+    )
+
+
+@reproducible
+def lautum_transfer_entropy(
+    data: Any,
+    source: Channels,
+    target: Channels,
+    *,
+    given: Channels | None = None,
+    side: Side = "past",
+    lags: LagsLike = "auto",
+    source_lags: Iterable[int] | None = None,
+    target_lags: Iterable[int] | None = None,
+    test: TestLike = "auto",
+    evoked: Evoked = "remove",
+    rng: Rng = None,
+    n_jobs: int | None = None,
+    device: str = "auto",
+    progress: bool | None = None,
+) -> Measurement:
+    """The nats a row lost by assuming the link where there is none, under a linear Gaussian model.
+
+    It is transfer entropy's divergence with the arguments swapped, so it is zero exactly when that is, and
+    has the same test. The options are those of `transfer_entropy`.
+    """
+    series, roles = open_pair(data, source, target, given)
+    run, estimator = Run.of(rng, n_jobs, device, progress), Lautum()
+    exact = {"source_lags": source_lags, "target_lags": target_lags}
+    setting = Setting.of(series, roles, [estimator], run, lags=lags, evoked=evoked, **exact)
+    query = TRANSFER_ENTROPY.query(roles, setting.lagging, side)
+    (found,) = answer(setting.prepare(estimator, [query]), [query], test)
+    return Measurement(
+        measure="lautum_transfer_entropy",
+        side=side,
+        _origin=Origin(estimator, setting.design, run, query),
+        **measurement_fields(setting, Gaussian(), roles, found),
+    )
+
+
+def _require_one_of(name: str, value: str, allowed: tuple[str, ...]) -> None:
+    if value not in allowed:
+        raise ValueError(f"{name} is {value!r}. It must be one of {allowed}.")
+
+
+def _parts(roles: Roles, lagging: Lagging) -> list[Query]:
+    """Forward, backward and instantaneous, all with one full model."""
+    swapped = (
+        Roles(roles.target, roles.source, roles.given),
+        Lagging(lagging.target, lagging.source, lagging.given),
+    )
+    backward = TRANSFER_ENTROPY.query(*swapped)
+    return [
+        TRANSFER_ENTROPY.query(roles, lagging),
+        *[backward] * bool(backward.source),
+        INSTANTANEOUS_EXCHANGE.query(roles, lagging),
+    ]
+
+
+def _combined(answers: Sequence[Answer]) -> Answer:
+    """Bonferroni's test over several parts."""
+    outcomes = [each.outcome for each in answers if each.outcome]
+    if len(answers) == 1:
+        return answers[0]
+    estimate = answers[0].estimate._replace(notes=sum((each.notes for each in answers), ()))
+    if not outcomes:
+        return Answer(estimate, None)
+    least = min(outcomes, key=lambda outcome: outcome.pvalue)
+    textbook = min(each.pvalue if each.textbook_pvalue is None else each.textbook_pvalue for each in outcomes)
+    pvalue, textbook = (min(len(outcomes) * each, 1.0) for each in (least.pvalue, textbook))
+    return Answer(
+        estimate, Outcome(pvalue, least.test, textbook_pvalue=None if textbook == pvalue else textbook)
+    )

@@ -1,0 +1,249 @@
+"""Granger causality by frequency."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import xarray as xr
+
+from causalinfo.api.graphs import Survey
+from causalinfo.core.lags import LagsLike, require_positive_integer
+from causalinfo.core.measures import TRANSFER_ENTROPY
+from causalinfo.core.query import present
+from causalinfo.core.signals import Evoked
+from causalinfo.data.errors import DataError
+from causalinfo.data.series import Channels, TimeSeries, as_series
+from causalinfo.estimators.linear.gaussian import Gaussian, symbols_among
+from causalinfo.estimators.linear.localization import frequency_pvalues, without_drift_and_lines
+from causalinfo.estimators.linear.multitaper import Multitaper, MultitaperRoute, Tapering
+from causalinfo.estimators.linear.routes import Panel, Route, VarRoute, frequency_grid, make_panels
+from causalinfo.execution.memory import require_memory
+from causalinfo.execution.run import Rng, reproducible
+from causalinfo.execution.workers import Workers
+from causalinfo.inference.answers import TestLike
+from causalinfo.inference.corrections import adjust, checked_correction
+from causalinfo.inference.jackknife import Spread, interval_of_square
+from causalinfo.results.graph import Network
+from causalinfo.results.spectrum import Spectrum, frequencies_within
+from causalinfo.study.mixing import reversal_score
+from causalinfo.study.plans import full_plan, pairwise_plan
+from causalinfo.study.setting import Nodes, NodesLike, Setting, open_nodes
+
+Method = Literal["var", "multitaper"] | Multitaper
+
+_BYTES_A_CELL = 128  # for each link and frequency: the measures, and the complex arrays behind them
+_CORRECTIONS = ("holm", "bonferroni", "fdr", "none")
+_MAYBE_EXACT = 7  # rounding can leave an exact prediction with a value not much above this
+
+
+@reproducible
+def spectral_granger(
+    data: Any,
+    *,
+    sfreq: float | None = None,
+    channels: NodesLike = None,
+    given: Channels | None = None,
+    conditional: bool = True,
+    method: Method = "var",
+    lags: LagsLike = "auto",
+    fmin: float | None = None,
+    fmax: float | None = None,
+    n_freqs: int | None = None,
+    test: TestLike = "auto",
+    alpha: float = 0.05,
+    correction: str | None = "holm",
+    confidence_level: float | None = None,
+    time_reversed: bool = False,
+    evoked: Evoked = "remove",
+    rng: Rng = None,
+    n_jobs: int | None = None,
+    device: str = "auto",
+    progress: bool | None = None,
+) -> Spectrum:
+    """Geweke's Granger causality at each frequency, for every pair of nodes, with PDC and DTF.
+
+    Parameters
+    ----------
+    sfreq
+        Samples per second, if the data does not say. Without it, frequencies are in cycles per sample.
+    channels, given, conditional
+        As in `network`: the nodes, nuisance channels, and whether each link is given the other nodes.
+    method
+        "var" fits an autoregression. "multitaper" or `Multitaper(...)` fits no model, and uses `lags` for
+        the test alone.
+    fmin, fmax
+        The band to return. All is computed on the whole band, so they change no value and no p-value.
+    n_freqs
+        For "var", the number of frequencies from 0 to the Nyquist frequency.
+    test
+        The Gaussian estimator's test that a link must pass before any frequency counts; None for no test.
+    alpha, correction
+        The level, and the correction across links: "holm", "bonferroni", "fdr" or None. Across the
+        frequencies of a link, the family-wise error is always controlled.
+    confidence_level
+        Such as 0.95, to get confidence bands as `low` and `high`.
+    time_reversed
+        Whether to add time-reversed scores and their test, the guard against sensor mixing.
+
+    The other options are those of `transfer_entropy`.
+    """
+    correction, tapers = checked_correction(correction, alpha, _CORRECTIONS), _checked_method(method, n_freqs)
+    if confidence_level is not None and not 0 < confidence_level < 1:
+        raise ValueError(f"confidence_level is {confidence_level}. It must lie between 0 and 1, or be None.")
+    series, nodes = open_nodes(_with_rate(as_series(data), sfreq), channels, given)
+    if tapers and test is None and lags == "auto":  # only the check for mixing will use them
+        lags = int(np.clip(series.lengths.max() // 4, 1, 10))
+    with Workers(rng, n_jobs, device, progress) as workers:
+        setting = Setting.of(series, nodes.roles, [Gaussian()], workers.run, lags=lags, evoked=evoked)
+        study = _Study(setting, nodes, workers, conditional, tapers, n_freqs)
+        frequencies_within(study.frequencies, fmin, fmax)
+        arrays, links = study.findings(test, correction, confidence_level, time_reversed=time_reversed)
+    record = study.record(links)
+    record.update(alpha=alpha, correction=correction, confidence_level=confidence_level)
+    return Spectrum(**study.labelled(arrays), **record).crop(fmin, fmax)
+
+
+def _checked_method(method: Method, n_freqs: int | None) -> Multitaper | None:
+    if not isinstance(method, Multitaper) and method not in ("var", "multitaper"):
+        raise ValueError(f"method is {method!r}. It must be 'var', 'multitaper' or Multitaper(...).")
+    if n_freqs is not None and method != "var":
+        raise ValueError("n_freqs is for method='var'. Multitaper(segment=...) sets the multitaper's grid.")
+    if n_freqs is not None and require_positive_integer("n_freqs", n_freqs) < 2:
+        raise ValueError("n_freqs is 1. It must be at least 2, for 0 and the Nyquist frequency.")
+    return method if isinstance(method, Multitaper) else Multitaper() if method == "multitaper" else None
+
+
+def _with_rate(series: TimeSeries, sfreq: float | None) -> TimeSeries:
+    if sfreq is None:
+        return series
+    if not 0 < sfreq < np.inf:
+        raise ValueError(f"sfreq is {sfreq}. It must be a positive number of samples per second.")
+    if series.sfreq is not None and not np.isclose(sfreq, series.sfreq, rtol=1e-3):
+        raise DataError(
+            f"sfreq is {sfreq:g}, but the data says {series.sfreq:g} Hz. Leave sfreq out, or overrule the "
+            "data with TimeSeries(data, sfreq=...)."
+        )
+    return series.replace(sfreq=float(sfreq))
+
+
+@dataclass(frozen=True)
+class _Study:
+    """One call's data and choices. Each method gives a part of the result, as plain arrays."""
+
+    setting: Setting
+    nodes: Nodes
+    workers: Workers
+    conditional: bool
+    tapers: Multitaper | None
+    n_freqs: int | None
+
+    def __post_init__(self) -> None:
+        if reason := symbols_among(self.setting.design, present(self.nodes.channels + self.nodes.given)):
+            raise DataError(reason)
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        return make_panels(self.nodes.blocks, self.nodes.given, conditional=self.conditional)
+
+    @cached_property
+    def route(self) -> Route:
+        design, order = self.setting.design, self.setting.order.order
+        if self.tapers:
+            tapering = Tapering(design.at_depth(0), self.tapers)
+            self._require_memory(tapering.n_fft // 2)
+            return MultitaperRoute.of(tapering, self.panels)
+        self._require_memory(
+            max(self.n_freqs or len(frequency_grid(design.series.sfreq, order)), order**2 // 4)
+        )
+        frequencies = frequency_grid(design.series.sfreq, order, self.n_freqs)
+        return VarRoute.of(design, order, frequencies, self.panels)
+
+    def _require_memory(self, cells_a_link: int) -> None:
+        n_bytes = _BYTES_A_CELL * cells_a_link * self.setting.design.series.n_channels**2
+        require_memory(n_bytes, "These spectra", "Use fewer channels, frequencies or lags.")
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Rounded, so that whole numbers of Hz can be looked up."""
+        sfreq = self.setting.design.series.sfreq or 1
+        return np.round(self.route.frequencies * sfreq, 12 - int(np.log10(sfreq)))
+
+    def findings(
+        self, test: TestLike, correction: str, level: float | None, *, time_reversed: bool
+    ) -> tuple[dict[str, np.ndarray], Network | None]:
+        """The result's arrays, and the time-domain network if one was needed."""
+        arrays = self.route.measures(self.panels, self.workers.run)
+        links = self.links(test) if test is not None or np.nanmax(arrays["value"]) > _MAYBE_EXACT else None
+        if links and test is not None:
+            arrays["pvalue"] = self.pvalues(links)
+            arrays["adjusted_pvalue"] = _across_links(arrays["pvalue"], correction)
+        if level is not None:
+            arrays["low"], arrays["high"] = self.bands(arrays["value"], level)
+        if time_reversed:
+            arrays |= self.time_reversal(arrays.get("pvalue"))
+        if links:
+            exact = np.isinf(links.value.to_numpy())
+            arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
+        return arrays, links
+
+    def links(self, test: TestLike) -> Network:
+        """The same links in the time domain."""
+        setting, make_plan = self.setting, full_plan if self.conditional else pairwise_plan
+        plan = make_plan(self.nodes, setting.lagging, TRANSFER_ENTROPY, "past", setting.design.series.kinds)
+        survey = Survey(setting, self.nodes, self.workers, test, alpha=0.05, correction="none")
+        return survey.network(plan, dict.fromkeys(range(len(self.nodes.names)), Gaussian()))
+
+    def pvalues(self, links: Network) -> np.ndarray:
+        """A frequency counts only where its link passes too, so spectra keep all that test's robustness."""
+        route, design = self.route, without_drift_and_lines(self.setting.design)
+        if not (isinstance(route, VarRoute) and route.design is design):
+            route = VarRoute.of(design, design.depth, route.frequencies, self.panels)
+        by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, self.workers.run)
+        return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None])
+
+    def bands(self, value: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+        run = self.workers.run
+        refits = run.track(self.route.replicates(), self.route.n_groups, "confidence bands")
+        spread = Spread.of(np.sqrt(value), (np.sqrt(refit.directed(self.panels, run)) for refit in refits))
+        return interval_of_square(np.sqrt(value), spread, level)
+
+    def time_reversal(self, forwards: np.ndarray | None) -> dict[str, np.ndarray]:
+        """A score counts only where the frequency passes its own test, whose p-values are `forwards`."""
+        run = self.workers.run
+
+        def score(route: Route) -> np.ndarray:
+            return reversal_score(*(each.directed(self.panels, run) for each in (route, route.reversed())))
+
+        scores = score(self.route)
+        if forwards is None:
+            return {"time_reversed": scores}
+        refits = run.track(self.route.replicates(), self.route.n_groups, "time reversal")
+        pvalues = Spread.of(scores, map(score, refits)).family_pvalue_above_zero(scores)
+        return {"time_reversed": scores, "time_reversed_pvalue": np.maximum(pvalues, forwards)}
+
+    def record(self, links: Network | None) -> dict[str, Any]:
+        design = self.setting.design
+        record = self.setting.record(Gaussian()) | {"estimator": "var", "settings": "var"}
+        if links:
+            record |= {"test": links.test, "notes": links.notes}
+        if isinstance(self.route, MultitaperRoute):
+            tapering = self.route.tapering
+            record |= {"estimator": "multitaper", "settings": repr(tapering.settings)}
+            record |= {} if links else {"lags": 0, "source_lags": (), "target_lags": ()}
+            record |= {"n_rows": tapering.n_rows, "n_missing": len(design.series.values) - tapering.n_rows}
+        given = design.names(present(self.nodes.given))
+        return record | {"conditional": self.conditional, "given": given, "sfreq": design.series.sfreq}
+
+    def labelled(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+        names = list(self.nodes.names)
+        coords = {"source": names, "target": names, "frequency": self.frequencies}
+        template = xr.DataArray(arrays["value"], coords, list(coords))
+        return {name: template.copy(deep=False, data=each) for name, each in arrays.items()}
+
+
+def _across_links(pvalues: np.ndarray, correction: str) -> np.ndarray:
+    """Each link is corrected by its smallest p-value, and its other frequencies by the same factor."""
+    pvalues = np.maximum(pvalues, np.finfo(float).tiny)
+    smallest = pvalues.min(axis=-1, keepdims=True)
+    return np.minimum(pvalues / smallest * adjust(smallest, correction), 1)

@@ -1,0 +1,1 @@
+"""The estimator that counts the states of symbols."""

@@ -1,0 +1,215 @@
+"""Information from the frequencies of symbols (Amblard and Michel, Eq. 51)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from causalinfo.core.design import Design
+from causalinfo.core.lags import require_positive_integer
+from causalinfo.core.nulls import Null
+from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.query import Columns, Query
+from causalinfo.estimators.discrete.drift import stretches
+from causalinfo.estimators.discrete.orders import chain_scores
+from causalinfo.estimators.discrete.significance import default_test, g_test, permutation_test
+from causalinfo.estimators.discrete.states import Alphabet, Bins, States, could_be_labels
+from causalinfo.estimators.discrete.surrogates import with_other_sources
+from causalinfo.estimators.discrete.table import Table, sum_of_n_log_n
+from causalinfo.execution.run import Run
+from causalinfo.inference.deviance import information_interval
+
+CORRECTIONS = ("permutation", "miller-madow", None)
+
+_FEWEST_ROWS = 8
+_ROWS_PER_CELL = 5
+_ROWS_AT_ONCE = 2**22
+_UNDERSAMPLED = (
+    "Most states occur only a few times, so the value may be far from the truth, though the default test holds. "
+    "Use fewer lags or symbols."
+)
+_WORTH_A_SECOND_LOOK = 0.1
+_DRIFTING = (
+    "The frequencies of source and target change over time, so the test compares only rows close in time."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discrete(Estimator):
+    """Counts the states of symbols, which may have any labels, and assumes nothing of how they interact.
+
+    Parameters
+    ----------
+    correction
+        The bias that is subtracted. "permutation" is the exact mean under permutation of the target within
+        each conditioning state, "miller-madow" the first-order term, and None gives the plug-in value.
+    bins
+        How to turn continuous channels into symbols: a number of equally full bins, or the edges between bins.
+        Without it, continuous channels are refused.
+    n_permutations
+        The draws of `test="permutation"`, and the most that the default test takes.
+    """
+
+    name = "discrete"
+    max_columns = 8
+
+    correction: str | None = "permutation"
+    bins: Bins = None
+    n_permutations: int = 999
+
+    def __post_init__(self) -> None:
+        if self.correction not in CORRECTIONS:
+            raise ValueError(f"correction is {self.correction!r}. It must be one of {CORRECTIONS}.")
+        require_positive_integer("n_permutations", self.n_permutations)
+        if self.bins is not None:
+            object.__setattr__(self, "bins", _checked_bins(self.bins))
+
+    def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
+        series = design.series
+        for name, kind, values in zip(series.names, series.kinds, series.values.T, strict=True):
+            if kind == "continuous" and self.bins is None and not could_be_labels(values):
+                return (
+                    f"The discrete estimator needs symbols or counts, and {name!r} is continuous. Bin it with "
+                    f"Discrete(bins=4), or if it holds labels, pass TimeSeries(data, kinds={{{name!r}: 'symbol'}})."
+                )
+        return None
+
+    def prepare(self, design: Design, run: Run) -> "PreparedDiscrete":
+        design.require_rows(_FEWEST_ROWS, "counting states")
+        return PreparedDiscrete(self, design, run)
+
+    def order_scores(
+        self, design: Design, targets: Sequence[int], ceiling: int | None
+    ) -> dict[int, float] | None:
+        return None if self.unsuitable(design, []) else chain_scores(design, self.bins, targets, ceiling)
+
+
+def _checked_bins(bins: object) -> Bins:
+    array = np.asarray(bins)
+    if array.ndim == 0 and array.dtype.kind in "iu" and array >= 2:
+        return int(array)
+    if (
+        array.ndim == 1
+        and array.size
+        and array.dtype.kind in "iuf"
+        and (np.diff(array, prepend=-np.inf) > 0).all()
+    ):
+        return tuple(array.astype(float).tolist())
+    raise ValueError(f"bins is {bins!r}. It must be a whole number of 2 or more, or a rising list of edges.")
+
+
+class PreparedDiscrete(Prepared):
+    estimator: Discrete
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet(self.design, self.estimator.bins)
+
+    @cached_property
+    def _table(self) -> Callable[[Query], Table]:
+        """A table is as large as the data, so only the last few are kept for the test that follows."""
+        return lru_cache(2)(partial(_table, self._alphabet))
+
+    def _bias(self, table: Table) -> float:
+        if self.estimator.correction is None:
+            return 0.0
+        return table.null_mean if self.estimator.correction == "permutation" else table.miller_madow
+
+    def _in_nats(self, table: Table, deviance: np.ndarray) -> np.ndarray:
+        return (deviance - self._bias(table)) / (2 * table.n_rows)
+
+    def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
+        return [self._estimate(query, self._table(query)) for query in queries]
+
+    def _estimate(self, query: Query, table: Table) -> Estimate:
+        value = float(self._in_nats(table, np.asarray(table.deviance)))
+        diagnostics = {"plug_in": table.deviance / (2 * table.n_rows), "n_states": len(table.counts)}
+        if rate := self._spike_rate(query):
+            diagnostics["bits_per_spike"] = value / np.log(2) / rate
+        return Estimate(
+            value, (_UNDERSAMPLED,) * (_ROWS_PER_CELL * len(table.counts) > table.n_rows), diagnostics
+        )
+
+    def _spike_rate(self, query: Query) -> float | None:
+        """The mean of a target that is a sparse count."""
+        series, channel = self.design.series, query.target[0][0]
+        if len(query.target) > 1 or series.kinds[channel] != "count":
+            return None
+        rate = series.values[:, channel].mean(where=self.design.signals.valid)
+        return float(rate) if rate < 0.25 else None
+
+    def tests(self) -> Mapping[str, tuple[Test, ...]]:
+        by_table = {
+            "permutation": permutation_test,
+            "g": lambda table, rng, n_draws: g_test(table),
+        }
+        tests = {name: (Analytic(partial(self._outcomes, test)),) for name, test in by_table.items()}
+        return tests | {"auto": (Analytic(self._default),), "lr": tests["g"]}
+
+    def _outcomes(self, test: Callable[..., Outcome], queries: Sequence[Query]) -> list[Outcome]:
+        return [self._outcome(test, query, self._table(query)) for query in queries]
+
+    def _outcome(self, test: Callable[..., Outcome], query: Query, table: Table) -> Outcome:
+        rng = self.run.generator("permutation", self.design.key(query))
+        outcome = test(table, rng, self.estimator.n_permutations)
+        if outcome.null is None:
+            return outcome
+        value = float(self._in_nats(table, np.asarray(table.deviance)))
+        return outcome._replace(statistic=value, null=self._in_nats(table, outcome.null))
+
+    def _default(self, queries: Sequence[Query]) -> list[Outcome]:
+        return [self._despite_drift(query, self._table(query)) for query in queries]
+
+    def _despite_drift(self, query: Query, table: Table) -> Outcome:
+        """The default test; and again within stretches of time, if it finds a link where both ends drift."""
+        first, in_time = self._outcome(default_test, query, table), any(lag for _, lag in query.scope)
+        if first.pvalue > _WORTH_A_SECOND_LOOK or not (
+            parts := stretches(self.design, table, in_time=in_time)
+        ):
+            return first
+        source, target = map(self._alphabet.states, (query.source, query.target))
+        within = Table(source, target, _strata(self._alphabet, query).join(parts))
+        second = self._outcome(default_test, query, within)
+        if second.pvalue <= first.pvalue:
+            return first
+        return second._replace(textbook_pvalue=g_test(table).pvalue, notes=(_DRIFTING, *second.notes))
+
+    def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
+        """Plug-in values, less the bias of the data's own table."""
+
+        def read(design: Design, columns: Columns) -> np.ndarray:
+            alphabet = self._alphabet if design is self.design else Alphabet(design, self.estimator.bins)
+            return alphabet.states(columns).tally().states.codes[:, None]
+
+        table, size, deviances = self._table(query), max(_ROWS_AT_ONCE // self.design.n_rows, 8), []
+        for first in range(0, len(draws), size):
+            rngs = null.generators(self.run, self.design, query, draws[first : first + size])
+            pool, index = null.sources(self.design, query, rngs, read)
+            deviances.append(with_other_sources(table, pool[:, 0], index))
+        return self._in_nats(table, np.concatenate(deviances))
+
+    def local(self, query: Query) -> np.ndarray:
+        table = self._table(query)
+        return table.log_ratios[table.cell_of_row] - self._bias(table) / (2 * table.n_rows)
+
+    def interval(self, query: Query, level: float) -> tuple[float, float]:
+        table = self._table(query)
+        return information_interval(table.log_ratios[table.cell_of_row], table.null_mean, level)
+
+    def entropy(self, target: Columns, given: Columns) -> float:
+        """With Miller and Madow's correction, unless `correction` is None."""
+        strata = _strata(self._alphabet, Query.of((), target, given))
+        before, after = (each.tally().counts for each in (strata, strata.join(self._alphabet.states(target))))
+        bias = (len(after) - len(before)) / 2 if self.estimator.correction else 0
+        return (sum_of_n_log_n(before) - sum_of_n_log_n(after) + bias) / self.design.n_rows
+
+
+def _table(alphabet: Alphabet, query: Query) -> Table:
+    return Table(alphabet.states(query.source), alphabet.states(query.target), _strata(alphabet, query))
+
+
+def _strata(alphabet: Alphabet, query: Query) -> States:
+    given = alphabet.states(query.given)
+    phases = alphabet.phases(channel for channel, _ in query.scope.union(query.target))
+    return given.join(phases) if phases else given

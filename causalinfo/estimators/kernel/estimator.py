@@ -1,0 +1,248 @@
+"""Kernel Granger causality: how much better a nonlinear predictor does with the source than without."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from causalinfo.core.design import Design
+from causalinfo.core.lags import require_positive_integer
+from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
+from causalinfo.core.query import Column, Columns, Query
+from causalinfo.estimators.hum import hum_tests
+from causalinfo.estimators.kernel.kernels import (
+    GaussianKernel,
+    PolynomialKernel,
+    Similarity,
+    kernel_residuals,
+)
+from causalinfo.execution.memory import require_memory
+from causalinfo.execution.run import Run
+from causalinfo.inference.features import EXPLAINED
+from causalinfo.inference.queries import feature_test, numeric_columns
+from causalinfo.numerics.smooth.ridge import time_folds
+
+Loss = Callable[[np.ndarray, np.ndarray], Any]
+
+WIDTHS = (0.35, 0.8, 2.0)
+DEGREES = (2, 3)
+LOSS_POWERS = {"squared": 2, "absolute": 1}
+REGRESSOR_FOLDS = 5
+_SPARE_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Kernel(Estimator):
+    """Half of Geweke's index in a reproducing-kernel space, from errors on held-out stretches of time.
+
+    Parameters
+    ----------
+    kernel
+        "gaussian", or "polynomial" for a Volterra series. A linear part is always fitted beside it.
+    width, degree
+        The Gaussian kernel's width, in units of the predictors' total spread, or the polynomial's degree.
+        By default they are chosen on held-out data, as the penalty always is.
+    n_centres
+        How many rows span the kernel's space (Nyström's method). By default it grows with the rows, to 300.
+    regressor
+        A scikit-learn regressor to use in place of the kernel. It is cloned and seeded.
+    loss
+        "squared", "absolute", or a function of (true values, predictions) such as scikit-learn's metrics.
+        The value is the log ratio of the two risks, over the power with which the loss grows.
+    """
+
+    name: ClassVar[str] = "kernel"
+    max_columns: ClassVar[int | None] = 16
+
+    kernel: str = "gaussian"
+    _: KW_ONLY
+    width: float | None = None
+    degree: int | None = None
+    n_centres: int | None = None
+    regressor: Any = None
+    loss: str | Loss = "squared"
+
+    def __post_init__(self) -> None:
+        if self.kernel not in ("gaussian", "polynomial"):
+            raise ValueError(
+                f"The kernel is {self.kernel!r}. It must be 'gaussian' or 'polynomial'; "
+                "a scikit-learn model goes in regressor=."
+            )
+        for name in ("degree", "n_centres"):
+            if getattr(self, name) is not None:
+                require_positive_integer(name, getattr(self, name))
+        if self.width is not None and not (isinstance(self.width, Real) and 0 < self.width < np.inf):
+            raise ValueError(f"width is {self.width!r}. It must be a positive number, or None to choose it.")
+        if not (callable(self.loss) or self.loss in tuple(LOSS_POWERS)):
+            raise ValueError(f"loss is {self.loss!r}. It must be one of {tuple(LOSS_POWERS)}, or a function.")
+        self._check_combination()
+
+    def _check_combination(self) -> None:
+        unused = "degree" if self.kernel == "gaussian" else "width"
+        if getattr(self, unused) is not None:
+            raise ValueError(f"The {self.kernel} kernel has no {unused}. Leave it out, or change the kernel.")
+        if self.regressor is None:
+            return
+        if isinstance(self.regressor, type) or not all(
+            hasattr(self.regressor, m) for m in ("fit", "predict")
+        ):
+            raise ValueError(f"regressor is {self.regressor!r}. It must be an object with fit and predict.")
+        if (self.kernel, self.width, self.n_centres) != ("gaussian", None, None):
+            raise ValueError("A regressor replaces the kernel. Leave out the kernel and its settings.")
+
+    def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
+        series = design.series
+        for channel in sorted({channel for query in queries for channel, _ in query.target}):
+            if len(series.labels[channel]) > 2:
+                return (
+                    f"The kernel estimator predicts numbers, and {series.names[channel]!r} holds symbols. "
+                    "Use the discrete estimator."
+                )
+        needed = 2 * max((len(query.scope) for query in queries), default=0) + _SPARE_ROWS + design.n_means
+        if design.n_rows < needed:
+            return (
+                f"Too few rows: the kernel estimator needs {needed}, and the data has {design.n_rows}. "
+                "Use fewer lags or channels, or longer data."
+            )
+        return None
+
+    def prepare(self, design: Design, run: Run) -> "PreparedKernel":
+        if self.n_centres is not None:
+            centres = min(self.n_centres, design.n_rows)
+            n_bytes = 8 * centres * (3 * design.n_rows + 10 * centres)
+            require_memory(n_bytes, f"A kernel with {centres:,} centres", "Lower n_centres.")
+        return PreparedKernel(self, design, run)
+
+    def candidates(self) -> list[Similarity]:
+        if self.kernel == "gaussian":
+            return [GaussianKernel(width) for width in ([self.width] if self.width else WIDTHS)]
+        return [PolynomialKernel(degree) for degree in ([self.degree] if self.degree else DEGREES)]
+
+
+class Model(NamedTuple):
+    target: Column
+    predictors: Columns
+
+
+class Risk(NamedTuple):
+    """A model's mean held-out loss, and the power of the errors' scale with which that grows."""
+
+    mean: float
+    power: float
+    exact: bool
+
+
+class PreparedKernel(Prepared):
+    estimator: Kernel
+
+    def __init__(self, estimator: Kernel, design: Design, run: Run) -> None:
+        super().__init__(estimator, design, run)
+        self._risks: dict[Model, Risk] = {}
+
+    def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
+        pairs = [_model_pairs(query) for query in queries]
+        models = dict.fromkeys(model for each in pairs for pair in each for model in pair)
+        missing = [model for model in models if model not in self._risks]
+        self._risks.update(zip(missing, self.run.map(self._risk, missing), strict=True))
+        return [
+            _estimate([(self._risks[reduced], self._risks[full]) for reduced, full in each]) for each in pairs
+        ]
+
+    def tests(self) -> Mapping[str, tuple[Test, ...]]:
+        return dict.fromkeys(("auto", "features"), (feature_test(self.design, self.run), *self._hum_tests))
+
+    @cached_property
+    def _hum_tests(self) -> tuple[Test, ...]:
+        return hum_tests(self.design, self.run)
+
+    def local(self, query: Query) -> np.ndarray:
+        values = np.zeros(self.design.n_rows)
+        for reduced, full in _model_pairs(query):
+            values += self._surprise(reduced) - self._surprise(full)
+        return values
+
+    def entropy(self, target: Columns, given: Columns) -> float:
+        """That of Gaussian errors with the held-out variance, which bounds the true entropy from above."""
+        models = (Model(column, given + target[:i]) for i, column in enumerate(target))
+        variances = [np.mean(np.square(np.subtract(*self._held_out(model)))) for model in models]
+        scales = [1 if self._is_raw(column) else self.design.scale[column[0]] for column in target]
+        return float(np.sum(np.log(2 * np.pi * np.e * np.array(variances)) / 2 + np.log(scales)))
+
+    def _surprise(self, model: Model) -> np.ndarray:
+        """Each row's negative log-likelihood, up to a constant, under the density that matches the loss."""
+        if callable(self.estimator.loss):
+            raise ValueError(f"Local values need a loss from {tuple(LOSS_POWERS)}, and not a function.")
+        power = LOSS_POWERS[self.estimator.loss]
+        losses = np.abs(np.subtract(*self._held_out(model))) ** power
+        return (np.log(losses.mean()) + losses / losses.mean()) / power
+
+    def _risk(self, model: Model) -> Risk:
+        truth, predicted = self._held_out(model)
+        loss, errors = self.estimator.loss, np.abs(truth - predicted)
+        exact = bool(errors.max() <= 100 * EXPLAINED)
+        if not callable(loss):
+            return Risk(float(np.mean(errors ** LOSS_POWERS[loss])), LOSS_POWERS[loss], exact)
+        risk, halved = (float(np.mean(loss(truth, each))) for each in (predicted, (truth + predicted) / 2))
+        if not (exact or 0 < halved < risk < np.inf):
+            raise ValueError(
+                f"The loss gave {risk:.3g}, and {halved:.3g} with the errors halved. It must be positive "
+                "and shrink with the errors: pass a loss such as mean_absolute_error, and not a score."
+            )
+        return Risk(risk, 1.0 if exact else float(np.log2(risk / halved)), exact)
+
+    def _held_out(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
+        """The target, and its prediction from models that never saw that stretch of time."""
+        truth = (self.design.raw if self._is_raw(model.target) else self.design.columns)([model.target])[:, 0]
+        predictors, settings = numeric_columns(self.design, model.predictors), self.estimator
+        if settings.regressor is None:
+            return truth, truth - kernel_residuals(
+                truth, predictors, settings.candidates(), settings.n_centres
+            )
+        seed = int(self.run.generator("regressor").integers(2**31))
+        return truth, _cross_predict(settings.regressor, predictors, truth, seed)
+
+    def _is_raw(self, column: Column) -> bool:
+        """A user's regressor and loss get counts as they are, which a Poisson model needs."""
+        return self.estimator.regressor is not None and self.design.series.kinds[column[0]] == "count"
+
+
+def _model_pairs(query: Query) -> list[tuple[Model, Model]]:
+    """The reduced and the full model of each link in the chain rule."""
+    return [
+        (Model(part.target[0], part.given), Model(part.target[0], part.predictors)) for part in query.chain()
+    ]
+
+
+def _estimate(risks: Sequence[tuple[Risk, Risk]]) -> Estimate:
+    diagnostics = {
+        "reduced_risk": sum(reduced.mean for reduced, _ in risks),
+        "full_risk": sum(full.mean for _, full in risks),
+    }
+    open_risks = [(reduced, full) for reduced, full in risks if not reduced.exact]
+    if any(full.exact for _, full in open_risks):
+        return Estimate(
+            np.inf, ("The source predicts the target exactly, so the index is infinite.",), diagnostics
+        )
+    value = sum(np.log(reduced.mean / full.mean) / reduced.power for reduced, full in open_risks)
+    return Estimate(float(value), (), diagnostics)
+
+
+def _cross_predict(regressor: Any, predictors: np.ndarray, truth: np.ndarray, seed: int) -> np.ndarray:
+    from sklearn.base import clone
+
+    if not predictors.shape[1]:
+        predictors = np.zeros((len(truth), 1))
+    predicted = np.empty_like(truth)
+    for fold in time_folds(len(truth), REGRESSOR_FOLDS):
+        model = clone(regressor, safe=False)
+        parameters = model.get_params() if hasattr(model, "get_params") else {}
+        if unseeded := [
+            key for key, value in parameters.items() if key.endswith("random_state") and value is None
+        ]:
+            model.set_params(**dict.fromkeys(unseeded, seed))
+        model.fit(np.delete(predictors, fold, axis=0), np.delete(truth, fold))
+        predicted[fold] = np.ravel(model.predict(predictors[fold]))
+    return predicted

@@ -1,0 +1,1 @@
+"""The k-nearest-neighbour estimators. Blocks here are C-contiguous (column, row)."""

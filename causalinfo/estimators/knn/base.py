@@ -1,0 +1,125 @@
+"""What the two k-NN estimators share: surrogates in batches, the default test and intervals."""
+
+import math
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.special import stdtrit
+
+from causalinfo.core.design import Design
+from causalinfo.core.nulls import Null
+from causalinfo.core.protocol import Estimate, Prepared, Resampling, Test
+from causalinfo.core.query import Columns, Query
+from causalinfo.estimators.knn.columns import Reader
+from causalinfo.estimators.knn.default_test import (
+    Evidence,
+    InnovationNull,
+    default_nulls,
+    is_given_its_past,
+)
+from causalinfo.estimators.knn.estimator import Neighbours
+from causalinfo.estimators.knn.neighbors.batches import Batches
+from causalinfo.estimators.linear.lines import find_lines
+from causalinfo.estimators.linear.localization import without_drift_and_lines
+from causalinfo.execution.run import Run
+
+Made = TypeVar("Made")
+
+_MOST_DRAWS = 499
+_MOST_PARTS, _LEAST_PARTS, _ROWS_A_PART = 10, 4, 100
+
+
+class Nearest(Prepared):
+    estimator: Neighbours
+
+    def __init__(self, estimator: Neighbours, design: Design, run: Run) -> None:
+        super().__init__(estimator, design, run)
+        self._last: dict[int, tuple[Hashable, Any]] = {}  # by thread
+
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.design, self.run)
+
+    @abstractmethod
+    def local(self, query: Query) -> np.ndarray: ...
+
+    @abstractmethod
+    def source_block(self, reader: Reader, columns: Columns) -> np.ndarray:
+        """The source as named surrogates move it."""
+
+    @abstractmethod
+    def batches(self, query: Query) -> Batches:
+        """The statistic of named surrogates, for any version of the source."""
+
+    def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
+        return [Estimate(float(self.local(query).mean())) for query in queries]
+
+    def tests(self) -> Mapping[str, tuple[Test, ...]]:
+        return {"auto": tuple(Resampling(null, _MOST_DRAWS) for null in default_nulls(self.design))}
+
+    def observed(self, query: Query, null: Null) -> float:
+        if isinstance(null, InnovationNull):
+            return self._evidence(query).observed
+        return self._batches(query).observed
+
+    def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
+        if isinstance(null, InnovationNull):
+            return self._evidence(query).resampled(null, draws)
+        batches = self._batches(query)
+        size = batches.size(len(draws))
+
+        def estimates(first: int) -> np.ndarray:
+            rngs = null.generators(self.run, self.design, query, draws[first : first + size])
+            return batches.estimates(*null.sources(self.design, query, rngs, self._read_source))
+
+        firsts = range(0, len(draws), size)
+        return np.concatenate(list(self.run.track(map(estimates, firsts), len(firsts), "surrogates")))
+
+    def interval(self, query: Query, level: float) -> tuple[float, float]:
+        """From estimates on disjoint parts, since a repeated row would be its own neighbour.
+
+        Their spread gives the variance. Their mean drifts from the whole's estimate as bias grows in smaller
+        samples, so the interval reaches that much further on the other side.
+        """
+        rows = self.design.n_rows
+        least = 2 * self.estimator.rows_needed(self.design, len(query.scope))
+        self.design.require_rows(_LEAST_PARTS * least, "a k-NN confidence interval")
+        count = min(max(rows // max(_ROWS_A_PART, least), _LEAST_PARTS), _MOST_PARTS)
+        parts = [self.design.subset(part) for part in np.array_split(np.arange(rows), count)]
+        values = [self.estimator.prepare(part, self.run).estimate([query])[0].value for part in parts]
+        value = self.estimate([query])[0].value
+        if math.isinf(value):
+            return value, value
+        margin = stdtrit(count - 1, (1 + level) / 2) * np.std(values, ddof=1) / np.sqrt(count)
+        drift = value - np.mean(values)
+        return float(value - margin + min(drift, 0)), float(value + margin + max(drift, 0))
+
+    def _read_source(self, design: Design, columns: Columns) -> np.ndarray:
+        return self.source_block(
+            self.reader if design is self.design else Reader(design, self.run), columns
+        ).T
+
+    def _batches(self, query: Query) -> Batches:
+        return self._kept(("batches", query), lambda: self.batches(query))
+
+    def _evidence(self, query: Query) -> Evidence:
+        design = self._without_hum if is_given_its_past(query) else self.design
+        return self._kept(
+            ("evidence", query), lambda: Evidence(design, query, self.estimator.theiler, self.run)
+        )
+
+    @cached_property
+    def _without_hum(self) -> Design:
+        """Through a shared hum, any channel's past helps to predict any other."""
+        return without_drift_and_lines(self.design) if find_lines(self.design) else self.design
+
+    def _kept(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """A test asks about one query many times in a row, so each thread keeps its last."""
+        thread = threading.get_ident()
+        if thread not in self._last or self._last[thread][0] != key:
+            self._last[thread] = key, make()
+        return self._last[thread][1]

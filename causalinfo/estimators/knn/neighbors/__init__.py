@@ -1,0 +1,1 @@
+"""Trees and compiled kernels that find and count neighbours."""

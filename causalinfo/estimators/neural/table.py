@@ -1,0 +1,77 @@
+"""A design's columns as tensors, and its rows in folds."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import torch
+from scipy.ndimage import gaussian_filter1d
+from torch import Tensor
+
+from causalinfo.core.design import Design, Selection
+from causalinfo.core.query import Column, Columns
+from causalinfo.estimators.neural.sparse import FIRST_INPUT
+from causalinfo.execution.memory import require_memory
+from causalinfo.execution.run import Run
+
+_DISCRETE = ("bernoulli", "poisson")
+_EVENTS_PER_BASELINE_STEP = 40
+
+
+class Table:
+    """Hands out (column, row) blocks: ones, zeros, the `columns`, and then the baselines of discrete targets.
+
+    `likelihoods` names each target channel's likelihood.
+    """
+
+    def __init__(self, design: Design, columns: Columns, likelihoods: Mapping[int, str], run: Run) -> None:
+        require_memory(
+            64 * len(columns) ** 2, f"A network on {len(columns):,} inputs", "Use fewer lags or channels."
+        )
+        self.design, self.columns, self.likelihoods, self.run = design, columns, likelihoods, run
+        self.device = torch.device(run.torch_device())
+        self._position = {column: FIRST_INPUT + i for i, column in enumerate(columns)}
+        timed = [c for c, name in likelihoods.items() if name in _DISCRETE and design.evoked_removed]
+        self._baselines = {channel: _baseline(design, channel) for channel in timed}
+        self.width = FIRST_INPUT + len(columns) + len(timed)
+
+    def positions(self, columns: Iterable[Column]) -> list[int]:
+        return [self._position[column] for column in columns]
+
+    def inputs(self, target: int, columns: Iterable[Column]) -> list[int]:
+        """The positions of `columns`, and of the target's baseline if it has one."""
+        first = FIRST_INPUT + len(self.columns)
+        return self.positions(columns) + [first + i for i, c in enumerate(self._baselines) if c == target]
+
+    def read(self, rows: Selection) -> Tensor:
+        values = self.design.columns(self.columns, rows).T
+        constants = np.broadcast_to([[1.0], [0.0]], (FIRST_INPUT, values.shape[1]))
+        baselines = [baseline[None, rows] for baseline in self._baselines.values()]
+        return self.tensor(
+            np.concatenate([constants, values, *baselines], out=np.empty((self.width, values.shape[1])))
+        )
+
+    def response(self, target: int, rows: Selection) -> Tensor:
+        read = self.design.raw if self.likelihoods[target] in _DISCRETE else self.design.columns
+        return self.tensor(read([(target, 0)], rows)[:, 0])
+
+    def chunks(self) -> Iterator[slice]:
+        return self.design.chunks(max(self.width, 512))
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+
+def _baseline(design: Design, channel: int) -> np.ndarray:
+    """(row,): the logarithm of the other trials' smoothed rate at each row's time, z-scored.
+
+    An evoked response cannot be subtracted from counts, so it becomes an input.
+    """
+    counts, time = design.raw([(channel, 0)])[:, 0], design.time
+    events, visits = np.bincount(time, counts), np.bincount(time).astype(float)
+    width = max(_EVENTS_PER_BASELINE_STEP / max(events.mean(), 1e-3) / 2.5, 0.2)
+    impulse = np.zeros(2 * int(4 * width + 1) + 1)
+    impulse[len(impulse) // 2] = 1
+    own = gaussian_filter1d(impulse, width, mode="constant").max()
+    events, visits = (gaussian_filter1d(each, width, mode="constant")[time] for each in (events, visits))
+    rate = np.log((events - own * counts + own * counts.mean() + 1e-9) / visits)
+    return (rate - rate.mean()) / (rate.std() + 1e-12)

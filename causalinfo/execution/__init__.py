@@ -1,0 +1,1 @@
+"""Threads, clusters, devices and checkpoints."""

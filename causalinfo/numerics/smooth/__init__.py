@@ -1,0 +1,1 @@
+"""Smooth regression on a conditioning block, on plain arrays."""

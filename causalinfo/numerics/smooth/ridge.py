@@ -1,0 +1,85 @@
+"""Ridge regression for every penalty at once, with exact held-out residuals."""
+
+import numpy as np
+
+from causalinfo.numerics.smooth.spans import MIN_SLACK, leverage, remove, row_blocks, transform_in_place
+
+PENALTIES = np.append(np.inf, 10.0 ** np.arange(1, -9.1, -0.75))  # relative to the largest eigenvalue
+N_FOLDS = 10
+STRETCH_ROWS = 100
+
+
+def time_folds(n_rows: int, n_folds: int = N_FOLDS) -> list[np.ndarray]:
+    """Each fold's rows: stretches of time, so that a held-out row's neighbours do not give it away.
+
+    A long recording gives each fold many, or a passing state such as a stuck sensor would be held out whole.
+    """
+    n_stretches = n_folds * -(-n_rows // (n_folds * STRETCH_ROWS))
+    fold = np.arange(n_rows) * n_stretches // n_rows % n_folds
+    return [np.flatnonzero(fold == each) for each in np.unique(fold)]
+
+
+class Ridge:
+    """`free` is orthonormal and unpenalised. `penalised` is orthogonal to it, and is overwritten."""
+
+    def __init__(self, free: np.ndarray, penalised: np.ndarray) -> None:
+        spectrum, rotation = np.linalg.eigh(penalised @ penalised.T)
+        largest = spectrum.max(initial=1e-9)
+        kept = spectrum > 1e-11 * largest
+        spectrum = spectrum[kept]
+        self._free = free
+        self._directions = transform_in_place(rotation[:, kept].T / np.sqrt(spectrum)[:, None], penalised)
+        self._shrinkage = spectrum / (spectrum + largest * PENALTIES[:, None])
+        self._slack = 1 - leverage(free)
+
+    def loo_residuals(self, responses: np.ndarray) -> np.ndarray:
+        """Each response's leave-one-out residuals, at its own best penalty."""
+        residuals = remove(responses, self._free)
+        for residual in residuals:
+            coefficients = self._directions @ residual
+            shrinkage = self._shrinkage[[self._best_penalty(residual, coefficients)]]
+            for rows in row_blocks(len(residual)):
+                residual[rows] = self._left_out(residual, coefficients, shrinkage, rows)[0]
+        return residuals
+
+    def block_residuals(self, response: np.ndarray) -> np.ndarray:
+        """Residuals with whole stretches of time held out, at the penalty that makes them least.
+
+        Dependence in time makes leaving one out ask for too little penalty, so larger ones are tried too.
+        """
+        residual = remove(response, self._free)
+        best = self._best_penalty(residual, self._directions @ residual)
+        candidates = [self._without_folds(residual, np.empty((1, 0)))[0]]
+        if best:
+            candidates += list(self._without_folds(residual, self._shrinkage[best:0:-2][:3]))
+        return min(candidates, key=lambda errors: float(errors @ errors))
+
+    def _without_folds(self, residual: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
+        """(penalty, row). In an orthonormal basis, a fold's removal is a downdate of a diagonal matrix."""
+        directions = self._directions[: shrinkage.shape[1]]
+        totals = np.append(self._free @ residual, directions @ residual)
+        diagonal = np.column_stack([np.full((len(shrinkage), len(self._free)), 1 + 1e-9), 1 / shrinkage])
+        normal = diagonal[:, None] * np.eye(len(totals))
+        errors = np.empty((len(shrinkage), len(residual)))
+        for fold in time_folds(len(residual)):
+            basis = np.concatenate([self._free[:, fold], directions[:, fold]])
+            coefficients = np.linalg.solve(normal - basis @ basis.T, totals - basis @ residual[fold])
+            errors[:, fold] = residual[fold] - coefficients @ basis
+        return errors
+
+    def _best_penalty(self, residual: np.ndarray, coefficients: np.ndarray) -> int:
+        """The penalty with the least error, or infinity unless that is a standard error worse."""
+        gain, spread = np.zeros((2, len(self._shrinkage)))
+        for rows in row_blocks(len(residual)):
+            errors = np.square(self._left_out(residual, coefficients, self._shrinkage, rows))
+            gains = errors[0] - errors
+            gain += gains.sum(axis=1)
+            spread += np.einsum("ij,ij->i", gains, gains)
+        return int(np.argmax(np.where(gain > np.sqrt(spread), gain, 0)))
+
+    def _left_out(
+        self, residual: np.ndarray, coefficients: np.ndarray, shrinkage: np.ndarray, rows: slice
+    ) -> np.ndarray:
+        directions = self._directions[:, rows]
+        slack = self._slack[rows] - shrinkage @ np.square(directions)
+        return (residual[rows] - (shrinkage * coefficients) @ directions) / np.maximum(slack, MIN_SLACK)

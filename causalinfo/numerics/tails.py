@@ -1,0 +1,12 @@
+"""Tail probabilities as logarithms, which still rank evidence that is too strong for a float."""
+
+import numpy as np
+from scipy import special
+
+
+def log_chi2_tail(statistic: np.ndarray, freedom: np.ndarray | int) -> np.ndarray:
+    """The log of the χ² tail, still ordered where the tail itself underflows."""
+    tail = special.chdtrc(freedom, statistic)
+    shape, half = np.divide(freedom, 2), np.maximum(statistic, 1) / 2
+    leading_term = (shape - 1) * np.log(half) - half - special.gammaln(shape)
+    return np.where(tail > 1e-300, np.log(np.maximum(tail, 1e-300)), leading_term)

@@ -1,1 +1,0 @@
-"""Contingency tables of symbols."""

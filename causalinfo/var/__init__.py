@@ -1,1 +1,0 @@
-"""Vector autoregressions: fits, tests, state-space forms and spectra."""
