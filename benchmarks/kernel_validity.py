@@ -6,15 +6,15 @@ python -m benchmarks kernel_validity [--runs 300] [--rows N] [--auto] [--fresh] 
 import argparse
 
 import numpy as np
+from causalinfo.inference.queries import feature_test
 
 import causalinfo as ci
 from benchmarks.harder_systems import HARDER_LINKS, HARDER_NULLS
 from benchmarks.harness import size_table, system_rejections, table
 from causalinfo.core.measures import TRANSFER_ENTROPY
 from causalinfo.execution.run import Run
-from causalinfo.inference.queries import feature_test
 from causalinfo.simulate import LINEAR_NULLS, LINKS, NULLS, SYSTEMS
-from causalinfo.study.setting import Setting, open_pair
+from causalinfo.study.nodes import open_pair
 
 # Where one volatility drives both, x's past does tell of y's spread: that is a link to this test.
 ALL_NULLS = {

@@ -14,8 +14,8 @@ from benchmarks.harness import installed, reference_data, seconds, table
 from benchmarks.networks_validity import MAX_DELAY, our_network
 from causalinfo.execution.workers import Workers
 from causalinfo.simulate import nonlinear_network
+from causalinfo.study.nodes import open_nodes
 from causalinfo.study.parents import search_parents
-from causalinfo.study.setting import Setting, open_nodes
 
 SHUFFLES, TIMED_SHUFFLES = 500, 10
 

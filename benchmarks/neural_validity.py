@@ -10,7 +10,7 @@ from benchmarks.neural_paper import stored
 from causalinfo.core.measures import TRANSFER_ENTROPY
 from causalinfo.execution.run import Run
 from causalinfo.simulate.markov import MARKOV_CHAINS
-from causalinfo.study.setting import Setting, open_pair
+from causalinfo.study.nodes import open_pair
 
 
 def edge_pvalue(data: np.ndarray, system: ci.simulate.System, seed: int) -> float:

@@ -18,6 +18,7 @@ from .api.pairs import transfer_entropy as transfer_entropy
 from .api.sample_size import power as power
 from .api.sample_size import rows_needed as rows_needed
 from .api.spectral import spectral_granger as spectral_granger
+from .background.settings import Background as Background
 from .core.lags import Lags as Lags
 from .data.errors import DataError as DataError
 from .data.series import TimeSeries as TimeSeries

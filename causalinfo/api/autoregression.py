@@ -8,6 +8,9 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
+from causalinfo.api.records import background_of
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import BackgroundLike, checked_background
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.query import Columns, present
@@ -21,7 +24,7 @@ from causalinfo.estimators.linear.equations import Equations
 from causalinfo.estimators.linear.fit import order_criteria
 from causalinfo.estimators.linear.gaussian import Gaussian, symbols_among
 from causalinfo.estimators.linear.sparse import is_crowded
-from causalinfo.execution.run import reproducible
+from causalinfo.execution.run import Run, reproducible
 from causalinfo.numerics.gram import by_lag
 from causalinfo.results.model import VARModel
 from causalinfo.selection.orders import LINEAR_CEILING, Order, chosen_order, order_ceiling
@@ -40,6 +43,7 @@ def fit_var(
     trend: Literal["constant", "linear", "quadratic"] = "constant",
     sparse: bool | None = None,
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
 ) -> VARModel:
     """One vector autoregression over all trials, by least squares.
 
@@ -56,18 +60,26 @@ def fit_var(
     sparse
         Whether each equation keeps only the regressors that a stepwise search finds. By default it does
         where they are too many for the rows.
+    background
+        As in `transfer_entropy`. With a `trend` or `exogenous` inputs of your own, "auto" means none.
     """
     if trend not in _DEGREES:
         raise ValueError(f"trend is {trend!r}. It must be one of {tuple(_DEGREES)}.")
     series, size = _modelled_first(as_series(data), channels, exogenous)
-    whole = Design.of(series, evoked=evoked)
+    declared = checked_background(background, textbook=trend != "constant" or exogenous is not None)
+    whole = Design(signals_of(series, evoked, declared, Run()), 0)
     if reason := symbols_among(whole, present(range(series.n_channels))):
         raise DataError(reason)
     terms = _Terms(size, by_lag(range(size, series.n_channels), _input_lags(exogenous_lags)), _DEGREES[trend])
     (order, _, notes), criteria = _order(whole, terms, lags, Gaussian(sparse=sparse))
     model = _fit(terms.table(whole, order), terms, order, sparse)
     removed = ("The mean over trials (the evoked response) was removed.",) * whole.evoked_removed
-    return replace(model, criteria=criteria, notes=remarks(series) + notes + removed + model.notes)
+    return replace(
+        model,
+        criteria=criteria,
+        background=background_of(whole.signals),
+        notes=remarks(series) + notes + removed + model.notes,
+    )
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from causalinfo.api.graphs import Survey
+from causalinfo.api.graphs import Grapher
 from causalinfo.api.networks import asked_measures
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import Side
 from causalinfo.core.protocol import Estimator
@@ -19,8 +20,9 @@ from causalinfo.inference.corrections import checked_correction
 from causalinfo.results import text
 from causalinfo.results.comparison import Comparison
 from causalinfo.study.assignment import Assignment, by_estimator, make_plans, suited
+from causalinfo.study.nodes import Nodes, NodesLike, open_nodes
 from causalinfo.study.plans import Plan
-from causalinfo.study.setting import Nodes, NodesLike, Setting, open_nodes
+from causalinfo.study.study import Request, Study
 
 # The kinds of target that each estimator takes unless it is asked for by name.
 _KINDS = {
@@ -51,6 +53,7 @@ def compare(
     alpha: float = 0.05,
     correction: str | None = "fdr",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: Jobs = None,
     device: str = "auto",
@@ -67,16 +70,24 @@ def compare(
     offered, left_out = _by_kind(series, nodes) if estimators is None else (_as_named(estimators, nodes), {})
     settings = [next(iter(assignment.values())) for assignment in offered.values()]
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        setting = Setting.of(series, nodes.roles, settings, workers.run, lags=lags, evoked=evoked)
-        plans = make_plans(setting, nodes, settings, workers, asked, conditional=conditional, search=search)
-        survey, networks = Survey(setting, nodes, workers, test, alpha, correction), {}
+        study = Study.of(series, nodes.roles, settings, workers.run, Request(lags, evoked, background, test))
+        plans = make_plans(study, nodes, settings, workers, asked, conditional=conditional, search=search)
+        networks = {}
         for name, assignment in offered.items():
-            kept = [_answerable(setting, plan, assignment) for plan in plans]
+            textbook = (
+                background == "auto"
+                and study.design.signals.searched
+                and next(iter(assignment.values())).textbook
+            )
+            grapher = Grapher(
+                study.without_background() if textbook else study, nodes, workers, test, alpha, correction
+            )
+            kept = [_answerable(study, plan, assignment) for plan in plans]
             if reasons := list(dict.fromkeys(reason for _, reason in kept if reason)):
                 left_out[name] = " ".join(filter(None, [left_out.get(name), reasons[0]]))
             if kept[0][0]:
                 parts = [(plan, able) for plan, (able, _) in zip(plans, kept, strict=True) if able]
-                networks[name] = survey.mixed_graph(parts)
+                networks[name] = grapher.mixed_graph(parts)
     if not networks:
         raise DataError(
             "No estimator suits these data. " + " ".join(f"{name}: {left_out[name]}" for name in offered)
@@ -114,13 +125,13 @@ def _by_kind(series: TimeSeries, nodes: Nodes) -> tuple[dict[str, Assignment], d
     return offered, left_out
 
 
-def _answerable(setting: Setting, plan: Plan, assignment: Assignment) -> tuple[Assignment, str | None]:
+def _answerable(study: Study, plan: Plan, assignment: Assignment) -> tuple[Assignment, str | None]:
     """The targets whose links their estimator can answer, and the first reason against another."""
     able, reasons = {}, []
     for target, estimator in assignment.items():
         for _, links in by_estimator(plan.links, {target: estimator}):
             try:
-                suited(setting, estimator, links)
+                suited(study, estimator, links)
             except DataError as refusal:
                 reasons.append(str(refusal))
             else:

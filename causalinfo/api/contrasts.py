@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from causalinfo.api.graphs import joint_record
 from causalinfo.api.grid import Grid
+from causalinfo.api.records import joint_record
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import LagsLike, require_positive_integer
 from causalinfo.core.measures import Side, measure_named
@@ -32,6 +35,7 @@ from causalinfo.study.contrast_statistics import (
     WindowedProbe,
     checked_frequencies,
 )
+from causalinfo.study.nodes import Nodes, NodesLike, open_links
 from causalinfo.study.permuting import Permuter
 from causalinfo.study.plans import Link, cells
 from causalinfo.study.pooling import (
@@ -42,7 +46,7 @@ from causalinfo.study.pooling import (
     unit_of,
     with_equal_trials,
 )
-from causalinfo.study.setting import Nodes, NodesLike, Setting, open_links
+from causalinfo.study.study import Request, Study
 
 _COPIES_OF_THE_SCORES = 6
 
@@ -72,6 +76,7 @@ def contrast(
     alpha: float = 0.05,
     correction: str | None = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: Jobs = None,
     device: str = "auto",
@@ -99,7 +104,7 @@ def contrast(
         "auto" is "cluster" over time and frequency where there are any, and otherwise "max", the maximum
         statistic. Both cover all links. "fdr", "holm", "bonferroni" and None are there too.
 
-    Each condition or subject is standardised and loses its own evoked response. Lags and parents are chosen
+    Each condition or subject is standardised and loses its own background. Lags and parents are chosen
     once, on all the data. The other options are those of `network`.
     """
     correction = checked_correction(correction, alpha, CONTRAST_CORRECTIONS)
@@ -113,27 +118,30 @@ def contrast(
     recordings = open_sides([first] if second is None else [first, second], unit, paired)
     involved, nodes = open_links(recordings[0][0], source, target, channels, given)
     sides = [[series.pick(involved.names) for series in each] for each in recordings]
-    pool = (
-        pool_subjects(sides, evoked) if unit == "subject" else pool_trials(sides[0][0], sides[1][0], evoked)
-    )
-    assignment = assign(estimator, pool.signals.series, nodes)
-    estimators = distinct(assignment)
+    request = Request(lags, evoked, background)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        setting = Setting.over(pool.signals, pool.notes, nodes.roles, estimators, workers.run, lags)
-        if unit == "trial":
-            setting = replace(setting, design=with_equal_trials(setting.design, pool.counts[0]))
-        (plan,) = make_plans(
-            setting, nodes, estimators, workers, asked, conditional=conditional, search=search
+        declared = request.declared(distinct(assign(estimator, sides[0][0], nodes)))
+        cleaned = partial(signals_of, evoked=evoked, background=declared, run=workers.run)
+        pool = (
+            pool_subjects(sides, cleaned)
+            if unit == "subject"
+            else pool_trials(sides[0][0], sides[1][0], cleaned)
         )
-        groups = suited_groups(setting, plan, assignment)
+        assignment = assign(estimator, pool.signals.series, nodes)
+        estimators = distinct(assignment)
+        study = Study.over(pool.signals, pool.notes, nodes.roles, estimators, workers.run, request)
+        if unit == "trial":
+            study = replace(study, design=with_equal_trials(study.design, pool.counts[0]))
+        (plan,) = make_plans(study, nodes, estimators, workers, asked, conditional=conditional, search=search)
+        groups = suited_groups(study, plan, assignment)
         links = [link for _, group in groups for link in group]
-        probe, axes = _probe(setting.design, nodes, groups, conditional, band, frequencies, window, step)
+        probe, axes = _probe(study.design, nodes, groups, conditional, band, frequencies, window, step)
         size = len(links) * prod(map(len, axes.values()))
         remedy = "Ask for fewer links, windows, frequencies or resamples."
         require_memory(
             8 * _COPIES_OF_THE_SCORES * size * n_resamples, f"A contrast of {size:,} values", remedy
         )
-        permuter = Permuter(pool, setting.design, probe, workers, n_resamples, paired)
+        permuter = Permuter(pool, study.design, probe, workers, n_resamples, paired)
         found = permuter.trials() if unit == "trial" else permuter.subjects()
         at_least = np.zeros(len(links)) if second is None else permuter.link_pvalues()
     correction = ("cluster" if axes else "max") if correction == "auto" else correction
@@ -142,7 +150,7 @@ def contrast(
     test = "sign flips" if paired or second is None else "permutations"
     return Contrast(
         **grid.tested(found.first - (0 if found.second is None else found.second), pvalue, adjusted, alpha),
-        **joint_record(setting, nodes, [each for each, _ in groups], [f"{n_resamples} {test}"], ()),
+        **joint_record(study, nodes, [each for each, _ in groups], [f"{n_resamples} {test}"], ()),
         first=grid.array(found.first),
         second=None if found.second is None else grid.array(found.second),
         measure="spectral_granger" if spectral else measure,

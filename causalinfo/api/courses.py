@@ -8,9 +8,11 @@ import numpy as np
 import xarray as xr
 from scipy.special import chdtrc
 
-from causalinfo.api.graphs import joint_record
 from causalinfo.api.grid import Grid
 from causalinfo.api.pairs import measurement_fields
+from causalinfo.api.records import joint_record
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike, require_positive_integer
 from causalinfo.core.measures import Side, measure_named
@@ -24,13 +26,14 @@ from causalinfo.data.series import Channels
 from causalinfo.estimators import EstimatorLike, choose_estimator
 from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.execution.workers import CheckpointPath, Jobs, Workers
-from causalinfo.inference.answers import Answer, TestLike, answer
+from causalinfo.inference.answers import Answer, TestLike
 from causalinfo.inference.corrections import adjust, checked_correction
 from causalinfo.results.course import Accumulation, TimeCourse
 from causalinfo.selection.orders import Order
 from causalinfo.study.assignment import assign, distinct, make_plans, suited_groups
 from causalinfo.study.batches import Examiner, tabulate
-from causalinfo.study.setting import NodesLike, Setting, open_links, open_pair
+from causalinfo.study.nodes import NodesLike, open_links, open_pair
+from causalinfo.study.study import Request, Study
 
 
 @reproducible
@@ -53,6 +56,7 @@ def time_course(
     alpha: float = 0.05,
     correction: str | None = "fdr",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: Jobs = None,
     device: str = "auto",
@@ -70,23 +74,25 @@ def time_course(
     series, nodes = open_links(data, source, target, channels, given)
     assignment = assign(estimator, series, nodes)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        setting = Setting.of(series, nodes.roles, distinct(assignment), workers.run, lags=lags, evoked=evoked)
-        (plan,) = make_plans(
-            setting, nodes, distinct(assignment), workers, asked, conditional=conditional, search=search
+        study = Study.of(
+            series, nodes.roles, distinct(assignment), workers.run, Request(lags, evoked, background, test)
         )
-        windows, times = sliding_windows(setting.design, window, step)
-        groups = suited_groups(replace(setting, design=windows[0].cut(setting.design)), plan, assignment)
+        (plan,) = make_plans(
+            study, nodes, distinct(assignment), workers, asked, conditional=conditional, search=search
+        )
+        windows, times = sliding_windows(study.design, window, step)
+        groups = suited_groups(replace(study, design=windows[0].cut(study.design)), plan, assignment)
         links = [link for _, group in groups for link in group]
         batches = [(each, [link.query for link in group]) for each, group in groups]
         work = _InWindow(batches, test, len(links) * len(windows))
-        by_window = workers.map(work, setting.design, windows, "windows")
+        by_window = workers.map(work, study.design, windows, "windows")
     sheet = tabulate([entry for by_link in zip(*by_window, strict=True) for entry in by_link])
     value, pvalue = (each.reshape(len(links), len(windows)) for each in (sheet.value, sheet.pvalue))
     return TimeCourse(
         **Grid(nodes, links, plan.measure, time=times).tested(
             value, pvalue, adjust(pvalue, correction), alpha
         ),
-        **joint_record(setting, nodes, [each for each, _ in groups], sheet.tests, sheet.notes),
+        **joint_record(study, nodes, [each for each, _ in groups], sheet.tests, sheet.notes),
         measure=measure,
         alpha=alpha,
         correction=correction,
@@ -121,6 +127,7 @@ def massey_information(
     lags: int | None = None,
     estimator: EstimatorLike = "auto",
     test: TestLike = "auto",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -143,19 +150,22 @@ def massey_information(
     memory = int(steps) - 1 if lags is None else require_positive_integer("lags", lags)
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     # Each term is at one time, so its own mean is all that there is of an evoked response.
-    whole = Setting(
-        Design.of(series, evoked="keep"), Lagging.of(max(memory, 1)), Order(memory), run, remarks(series)
-    )
+    declared = Request(memory, "keep", background, test).declared([chosen])
+    signals = signals_of(series, "remove" if declared else "keep", declared, run)
+    whole = Study(Design(signals, 0), Lagging.of(max(memory, 1)), Order(memory), run, remarks(series))
+    first = int(signals.time[signals.valid].min())  # each trial's level uses up its first sample
 
     def term(step: int) -> Answer:
-        past = tuple(range(1, min(step, memory) + 1))
+        past = tuple(range(1, min(step - first, memory) + 1))
         query = measure_named("directed_information").query(roles, Lagging(past, past, past), side)
-        setting = replace(whole, design=Window(step, step + 1).cut(whole.design.at_depth(len(past))))
-        return answer(setting.prepare(chosen, [query]), [query], test)[0]
+        study = replace(whole, design=Window(step, step + 1).cut(whole.design.at_depth(len(past))))
+        return study.answer(chosen, [query], test)[0]
 
     # The last term is the widest, so too few trials are refused first.
-    terms = [term(step) for step in run.track(reversed(range(steps)), steps, "steps")][::-1]
-    by_time = xr.DataArray([each.estimate.value for each in terms], {"time": series.times[:steps]}, "time")
+    terms = [term(step) for step in run.track(reversed(range(first, steps)), steps, "steps")][::-1]
+    by_time = xr.DataArray(
+        [each.estimate.value for each in terms], {"time": series.times[first:steps]}, "time"
+    )
     fields: dict[str, Any] = measurement_fields(whole, chosen, roles, _summed(terms)) | {
         "n_rows": int(reaching)
     }

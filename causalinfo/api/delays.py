@@ -8,10 +8,13 @@ import numpy as np
 import xarray as xr
 
 from causalinfo.api.pairs import measurement_fields
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike, exact_lags, is_automatic
 from causalinfo.core.measures import TRANSFER_ENTROPY, Roles, Side
 from causalinfo.core.protocol import Estimator
-from causalinfo.core.signals import Evoked
+from causalinfo.core.signals import Evoked, Signals
+from causalinfo.data.checks import remarks
 from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators import EstimatorLike, choose_estimator
 from causalinfo.execution.run import Rng, Run, reproducible
@@ -20,7 +23,8 @@ from causalinfo.inference.corrections import adjust
 from causalinfo.results.pair import Origin
 from causalinfo.results.scan import DelayScan
 from causalinfo.selection.orders import Order
-from causalinfo.study.setting import Setting, open_pair
+from causalinfo.study.nodes import open_pair
+from causalinfo.study.study import Request, Study
 
 _LONGEST_DELAY = 50
 _SUPPORT = 0.001  # corrected p-values below this say nothing of which delay is the better
@@ -39,6 +43,7 @@ def delay_scan(
     estimator: EstimatorLike = "auto",
     test: TestLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -52,12 +57,15 @@ def delay_scan(
     """
     series, roles = open_pair(data, source, target, given)
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
-    tried, order = _delays(series, delays), _order_without_source(series, roles, chosen, run, lags, evoked)
-    setting = Setting.of(series, roles, [chosen], run, lags=order.order, source_lags=tried, evoked=evoked)
-    setting = setting.with_far_side_lags(roles) if is_automatic(lags) else setting
-    queries = [TRANSFER_ENTROPY.query(roles, setting.lagging._replace(source=(d,)), side) for d in tried]
-    setting = replace(setting, order=order, notes=setting.notes + order.notes)
-    prepared = replace(setting, run=replace(run, n_jobs=1, progress=False)).prepare(chosen, queries)
+    request, tried = Request(lags, evoked, background, test), _delays(series, delays)
+    signals = signals_of(series, evoked, request.declared([chosen]), run)
+    order = _order_without_source(signals, roles, chosen, run, request)
+    request = request._replace(lags=order.order, source_lags=tried)
+    study = Study.over(signals, remarks(series), roles, [chosen], run, request)
+    study = study.with_far_side_lags(roles) if is_automatic(lags) else study
+    queries = [TRANSFER_ENTROPY.query(roles, study.lagging._replace(source=(d,)), side) for d in tried]
+    study = replace(study, order=order, notes=study.notes + order.notes)
+    prepared = replace(study, run=replace(run, n_jobs=1, progress=False)).prepare(chosen, queries)
     answers = run.map(lambda query: answer(prepared, [query], test, len(queries))[0], queries, "delays")
     values = xr.DataArray([float(each.estimate.value) for each in answers], {"lag": list(tried)}, "lag")
     pvalues = adjust(np.array([each.outcome.pvalue if each.outcome else np.nan for each in answers]), "holm")
@@ -71,8 +79,8 @@ def delay_scan(
         delay=tried[best],
         by_lag=values,
         pvalue_by_lag=values.copy(data=pvalues),
-        _origin=Origin(chosen, setting.design, run, queries[best]),
-        **measurement_fields(setting, chosen, roles, answers[best]) | corrected,
+        _origin=Origin(chosen, study.design, run, queries[best]),
+        **measurement_fields(study, chosen, roles, answers[best]) | corrected,
     )
 
 
@@ -91,9 +99,9 @@ def _delays(series: TimeSeries, delays: Iterable[int] | None) -> tuple[int, ...]
 
 
 def _order_without_source(
-    series: TimeSeries, roles: Roles, estimator: Estimator, run: Run, lags: LagsLike, evoked: Evoked
+    signals: Signals, roles: Roles, estimator: Estimator, run: Run, request: Request
 ) -> Order:
     """With the source in view, its delay would be taken for the order."""
-    rest, width = series.take(roles.target + roles.given), len(roles.target)
-    alone = Roles((), tuple(range(width)), tuple(range(width, rest.n_channels)))
-    return Setting.of(rest, alone, [estimator], run, lags=lags, evoked=evoked).order
+    rest, width = signals.of_channels(roles.target + roles.given), len(roles.target)
+    alone = Roles((), tuple(range(width)), tuple(range(width, rest.series.n_channels)))
+    return Study.over(rest, (), alone, [estimator], run, request._replace(source_lags=[1])).order

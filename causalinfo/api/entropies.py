@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from causalinfo.api.records import record
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import Roles, Side, checked_side
 from causalinfo.core.query import Query, lagged, present
@@ -10,7 +12,8 @@ from causalinfo.data.series import Channels, as_series
 from causalinfo.estimators import EstimatorLike, choose_estimator
 from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.results.entropy import EntropyRate
-from causalinfo.study.setting import Setting, involved
+from causalinfo.study.nodes import involved
+from causalinfo.study.study import Request, Study
 
 
 @reproducible
@@ -23,6 +26,7 @@ def entropy_rate(
     lags: LagsLike = "auto",
     estimator: EstimatorLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -38,12 +42,12 @@ def entropy_rate(
     series, (block, others) = involved(whole, [("target", whole.positions(target))], given)
     chosen, run = choose_estimator(estimator, series, block), Run.of(rng, n_jobs, device, progress)
     at_once = present(others) if checked_side(side) == "present" else ()
-    setting = Setting.of(series, Roles((), block, others), [chosen], run, lags=lags, evoked=evoked)
-    now, known = present(block), lagged(block + others, setting.lagging.target) + at_once
+    study = Study.of(series, Roles((), block, others), [chosen], run, Request(lags, evoked, background))
+    now, known = present(block), lagged(block + others, study.lagging.target) + at_once
     return EntropyRate(
-        target=setting.design.names(now),
-        given=setting.design.names(present(others)),
+        target=study.design.names(now),
+        given=study.design.names(present(others)),
         side=side,
-        value=float(setting.prepare(chosen, [Query.of(known, now)]).entropy(now, known)),
-        **setting.record(chosen),
+        value=float(study.prepare(chosen, [Query.of(known, now)]).entropy(now, known)),
+        **record(study, chosen),
     )

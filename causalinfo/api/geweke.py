@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from causalinfo.api.pairs import measurement_fields
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import Lagging, LagsLike
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Roles, Side
 from causalinfo.core.protocol import Outcome
@@ -17,7 +18,8 @@ from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.inference.answers import Answer, TestLike, answer
 from causalinfo.results.geweke import GrangerIndex
 from causalinfo.results.pair import Measurement, Origin
-from causalinfo.study.setting import Setting, open_pair
+from causalinfo.study.nodes import open_pair
+from causalinfo.study.study import Request, Study
 
 _METHODS = ("state-space", "regression")
 _MEASURES = {"directed": "granger", "instantaneous": INSTANTANEOUS_EXCHANGE.name, "total": "total"}
@@ -37,6 +39,7 @@ def granger(
     target_lags: Iterable[int] | None = None,
     test: TestLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -53,7 +56,8 @@ def granger(
         "state-space" derives the model without the source from the one full VAR, which gives the limit over
         an infinite past. "regression" fits it at the same lags. The test is the same for both.
     test
-        "auto", "f", "f-system", "lr", "wald", "toda-yamamoto", `Surrogates(...)`, or None.
+        "auto", "f", "f-system", "lr", "wald", "toda-yamamoto", "dumitrescu-hurlin" (for panels),
+        `Surrogates(...)`, or None.
 
     The other options are those of `transfer_entropy`.
     """
@@ -61,15 +65,13 @@ def granger(
     _require_one_of("method", method, _METHODS)
     series, roles = open_pair(data, source, target, given)
     run, both = Run.of(rng, n_jobs, device, progress), roles.source + roles.target
-    exact = {"source_lags": source_lags, "target_lags": target_lags}
-    setting = Setting.of(
-        series, Roles(both, both, roles.given), [Gaussian()], run, lags=lags, evoked=evoked, **exact
-    )
-    estimator = Geweke(roles=roles, lagging=setting.lagging, index=index, state_space=method == "state-space")
-    queries = _parts(roles, setting.lagging)
-    if reason := estimator.unsuitable(setting.design, queries):
+    request = Request(lags, evoked, background, test, source_lags, target_lags)
+    study = Study.of(series, Roles(both, both, roles.given), [Gaussian()], run, request)
+    estimator = Geweke(roles=roles, lagging=study.lagging, index=index, state_space=method == "state-space")
+    queries = _parts(roles, study.lagging)
+    if reason := estimator.unsuitable(study.design, queries):
         raise DataError(reason)
-    fit = estimator.prepare(setting.design, run)
+    fit = estimator.prepare(study.design, run)
     asked = {"directed": queries[:1], "instantaneous": queries[-1:], "total": queries}[index]
     found, (indices, form, notes) = _combined(answer(fit, asked, test)), fit.findings
     values = {name: max(float(value), 0.0) for name, value in indices._asdict().items()}
@@ -79,8 +81,8 @@ def granger(
         index=index,
         form=form,
         **values,  # type: ignore[arg-type]
-        _origin=Origin(estimator, setting.design, run, asked[0]),
-        **measurement_fields(setting, Gaussian(), roles, Answer(estimate, found.outcome)),
+        _origin=Origin(estimator, study.design, run, asked[0]),
+        **measurement_fields(study, Gaussian(), roles, Answer(estimate, found.outcome)),
     )
 
 
@@ -97,6 +99,7 @@ def lautum_transfer_entropy(
     target_lags: Iterable[int] | None = None,
     test: TestLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -109,15 +112,15 @@ def lautum_transfer_entropy(
     """
     series, roles = open_pair(data, source, target, given)
     run, estimator = Run.of(rng, n_jobs, device, progress), Lautum()
-    exact = {"source_lags": source_lags, "target_lags": target_lags}
-    setting = Setting.of(series, roles, [estimator], run, lags=lags, evoked=evoked, **exact)
-    query = TRANSFER_ENTROPY.query(roles, setting.lagging, side)
-    (found,) = answer(setting.prepare(estimator, [query]), [query], test)
+    request = Request(lags, evoked, background, test, source_lags, target_lags)
+    study = Study.of(series, roles, [estimator], run, request)
+    query = TRANSFER_ENTROPY.query(roles, study.lagging, side)
+    (found,) = study.answer(estimator, [query], test)
     return Measurement(
         measure="lautum_transfer_entropy",
         side=side,
-        _origin=Origin(estimator, setting.design, run, query),
-        **measurement_fields(setting, Gaussian(), roles, found),
+        _origin=Origin(estimator, study.design, run, query),
+        **measurement_fields(study, Gaussian(), roles, found),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from causalinfo.api.grid import Grid
+from causalinfo.api.records import joint_record
 from causalinfo.core.nulls import Null, Shift
 from causalinfo.core.protocol import Estimator, Prepared
 from causalinfo.core.query import Columns
@@ -19,19 +20,19 @@ from causalinfo.study.assignment import Assignment, suited_groups
 from causalinfo.study.batches import Examiner, Sheet, examine, tabulate
 from causalinfo.study.contrast_statistics import MeasureProbe
 from causalinfo.study.mixing import time_reversal
+from causalinfo.study.nodes import Nodes
 from causalinfo.study.plans import Link, Plan
-from causalinfo.study.setting import Nodes, Setting
+from causalinfo.study.study import Study
 
 _DRAWS_FOR_A_MAXIMUM = 199
 _JACKKNIFE_GROUPS = 20
-_NOTES_KEPT = 8
 
 
 @dataclass(frozen=True)
-class Survey:
+class Grapher:
     """All that the networks of one call share."""
 
-    setting: Setting
+    study: Study
     nodes: Nodes
     workers: Workers
     test: TestLike
@@ -54,12 +55,12 @@ class Survey:
         return self._network(plan, assignment, {})
 
     def _network(self, plan: Plan, assignment: Assignment, prepared: dict[object, Prepared]) -> Network:
-        groups = suited_groups(self.setting, plan, assignment)
+        groups = suited_groups(self.study, plan, assignment)
         links = [link for _, group in groups for link in group]
         entries = []
         for estimator, group in groups:
             examiner = Examiner(estimator, self.test, len(links), self._shared_null(), prepared)
-            entries += examine(self.workers, self.setting.design, examiner, [link.query for link in group])
+            entries += examine(self.workers, self.study.design, examiner, [link.query for link in group])
         sheet = tabulate(entries)
         return Network(
             **self._arrays(plan, links, sheet), **self._record(plan, [each for each, _ in groups], sheet)
@@ -67,12 +68,12 @@ class Survey:
 
     def time_reversed(self, plan: Plan, assignment: Assignment, forwards: Network) -> Network:
         """A link counts where its score is above zero and it passes its own test too."""
-        groups = suited_groups(self.setting, plan, assignment)
+        groups = suited_groups(self.study, plan, assignment)
         grid = Grid(self.nodes, [link for _, group in groups for link in group], plan.measure)
         probe, run = MeasureProbe.of(groups), self.workers.run
         scores, pvalues = time_reversal(
             lambda design: grid.matrix(probe.values(design, run)),
-            self.setting.design,
+            self.study.design,
             run,
             n_groups=_JACKKNIFE_GROUPS * bool(self.test),
         )
@@ -88,7 +89,7 @@ class Survey:
         if self.correction != "max":
             return None
         if isinstance(self.test, Surrogates):
-            return replace(self.test.declared().null, shared=True), self.test.n_resamples
+            return replace(self.test.null(), shared=True), self.test.n_resamples
         return Shift(shared=True), _DRAWS_FOR_A_MAXIMUM
 
     def _adjusted(self, sheet: Sheet) -> np.ndarray:
@@ -115,12 +116,12 @@ class Survey:
         return np.array([strongest(link) for link in links], dtype=float)
 
     def _record(self, plan: Plan, estimators: Sequence[Estimator], sheet: Sheet) -> dict[str, Any]:
-        names = self.setting.design.series.names
+        names = self.study.design.series.names
         parents = {
             self.nodes.names[node]: tuple((names[channel], int(lag)) for channel, lag in columns)
             for node, columns in (plan.parents or {}).items()
         }
-        return joint_record(self.setting, self.nodes, estimators, sheet.tests, sheet.notes) | {
+        return joint_record(self.study, self.nodes, estimators, sheet.tests, sheet.notes) | {
             "measure": plan.measure.name,
             "side": plan.side,
             "conditioning": plan.conditioning,
@@ -128,20 +129,3 @@ class Survey:
             "alpha": self.alpha,
             "correction": self.correction,
         }
-
-
-def joint_record(
-    setting: Setting,
-    nodes: Nodes,
-    estimators: Sequence[Estimator],
-    tests: Sequence[str],
-    notes: Sequence[str],
-) -> dict[str, Any]:
-    """The record of a result that several estimators and tests may have had a part in."""
-    more = [f"{len(notes) - _NOTES_KEPT} more notes concern single links."] * (len(notes) > _NOTES_KEPT)
-    return setting.record(estimators[0], [*notes[:_NOTES_KEPT], *more]) | {
-        "estimator": " and ".join(each.name for each in estimators),
-        "settings": " and ".join(map(repr, estimators)),
-        "test": " or ".join(sorted(tests)) or None,
-        "given": tuple(setting.design.series.names[channel] for channel in nodes.given),
-    }

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure
+from causalinfo.study.nodes import Nodes
 from causalinfo.study.plans import Link, cells
-from causalinfo.study.setting import Nodes
 
 
 class Grid:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import xarray as xr
 
+from causalinfo.api.records import record
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import Lagging, Lags, LagsLike, require_positive_integer
 from causalinfo.core.signals import Evoked
 from causalinfo.data.errors import DataError
@@ -33,7 +35,8 @@ from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.results import text
 from causalinfo.results.fisher import FisherScores
 from causalinfo.selection.orders import Order
-from causalinfo.study.setting import Nodes, Setting, open_nodes
+from causalinfo.study.nodes import Nodes, open_nodes
+from causalinfo.study.study import Request, Study
 
 if TYPE_CHECKING:
     from causalinfo.estimators.neural.ensemble import Member
@@ -59,6 +62,7 @@ def iggc(
     channels: Channels | None = None,
     given: Channels | None = None,
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -95,17 +99,15 @@ def iggc(
     _require_suitable(series, nodes, model, likelihood, options)
     ceiling = _ceiling(series, lags) if isinstance(model, Grown) else None
     run = Run.of(rng, n_jobs, device, progress)
-    setting = Setting.of(series, nodes.roles, [estimator], run, lags=ceiling or lags, evoked=evoked)
-    setting.design.require_rows(MIN_ROWS, "a network")
-    if not (ordinary := ordinary_rows(setting.design)).all():
-        setting = replace(
-            setting, design=setting.design.subset(ordinary), notes=(*setting.notes, GLITCH_NOTE)
-        )
-    members = _fit(setting, nodes, model, likelihood, options, choose_order=ceiling is not None)
+    study = Study.of(series, nodes.roles, [estimator], run, Request(ceiling or lags, evoked, background))
+    study.design.require_rows(MIN_ROWS, "a network")
+    if not (ordinary := ordinary_rows(study.design)).all():
+        study = replace(study, design=study.design.subset(ordinary), notes=(*study.notes, GLITCH_NOTE))
+    members = _fit(study, nodes, model, likelihood, options, choose_order=ceiling is not None)
     if ceiling:
         order = max(member.order for member in members)
-        setting = replace(setting, order=Order(order, members[0].order_losses), lagging=Lagging.of(order))
-    return _result(setting, nodes, model, estimator, options, members)
+        study = replace(study, order=Order(order, members[0].order_losses), lagging=Lagging.of(order))
+    return _result(study, nodes, model, estimator, options, members)
 
 
 @dataclass(frozen=True)
@@ -121,8 +123,8 @@ class _Options:
         require_choice("readout", self.readout, READOUTS)
         require_choice("over_lags", self.over_lags, ("sum", "max"))
 
-    def lags(self, setting: Setting) -> tuple[int, ...]:
-        return (0,) * (self.measure == "directed_information") + tuple(range(1, setting.design.depth + 1))
+    def lags(self, study: Study) -> tuple[int, ...]:
+        return (0,) * (self.measure == "directed_information") + tuple(range(1, study.design.depth + 1))
 
 
 def _require_suitable(
@@ -149,7 +151,7 @@ def _ceiling(series: TimeSeries, lags: LagsLike) -> int | None:
 
 
 def _fit(
-    setting: Setting,
+    study: Study,
     nodes: Nodes,
     model: Model,
     likelihood: LikelihoodName,
@@ -159,9 +161,7 @@ def _fit(
 ) -> list["Member"]:
     from causalinfo.estimators.neural.ensemble import fit_member, open_window
 
-    window = open_window(
-        setting.design, options.lags(setting), len(nodes.names), model, likelihood, setting.run
-    )
+    window = open_window(study.design, options.lags(study), len(nodes.names), model, likelihood, study.run)
     local = options.readout if options.local else None
     members = [
         fit_member(window, model, i, choose_order=choose_order, local=local) for i in range(options.ensemble)
@@ -175,45 +175,45 @@ def _fit(
 
 
 def _result(
-    setting: Setting,
+    study: Study,
     nodes: Nodes,
     model: Model,
     estimator: Neural,
     options: _Options,
     members: Sequence["Member"],
 ) -> FisherScores:
-    arrays: dict[str, Any] = _arrays(setting, nodes, options, members)
-    notes = _notes(setting, arrays)
+    arrays: dict[str, Any] = _arrays(study, nodes, options, members)
+    notes = _notes(study, arrays)
     if not arrays["learned"].any():
         warnings.warn(notes[0], RuntimeWarning, stacklevel=4)
         arrays |= {name: xr.zeros_like(each) for name, each in arrays.items() if "source" in each.dims}
     diagnostics = {name: arrays["gain"].copy(data=each) for name, each in members[0].diagnostics.items()}
-    record: dict[str, Any] = setting.record(estimator, notes) | {
+    fields: dict[str, Any] = record(study, estimator, notes) | {
         "estimator": model.name,
         "settings": f"{model!r}, likelihood={estimator.likelihood!r}, ensemble={options.ensemble}",
     }
     return FisherScores(
         measure=options.measure,
-        given=tuple(setting.design.series.names[channel] for channel in nodes.given),
+        given=tuple(study.design.series.names[channel] for channel in nodes.given),
         readout=options.readout,
         over_lags=options.over_lags,
         diagnostics=diagnostics,
-        **record | arrays,
+        **fields | arrays,
     )
 
 
 def _arrays(
-    setting: Setting, nodes: Nodes, options: _Options, members: Sequence["Member"]
+    study: Study, nodes: Nodes, options: _Options, members: Sequence["Member"]
 ) -> dict[str, xr.DataArray]:
     """The result's arrays, as means over the members, without the nuisance channels."""
-    names, design = list(nodes.names), setting.design
+    names, design = list(nodes.names), study.design
 
     def stacked(arrays: Sequence[Any], **leading: Any) -> xr.DataArray:
         coords = leading | {"source": names, "target": names}
         return xr.DataArray(np.stack(arrays)[..., : len(names), :], coords, ("member", *coords))
 
     readouts = stacked(
-        [m.reading.readouts for m in members], readout=list(READOUTS), lag=list(options.lags(setting))
+        [m.reading.readouts for m in members], readout=list(READOUTS), lag=list(options.lags(study))
     )
     values = getattr(readouts.sel(readout=options.readout, drop=True), options.over_lags)("lag")
     jacobian = readouts.sel(readout="absolute", drop=True).max("lag")
@@ -236,8 +236,8 @@ def _arrays(
     return arrays | ({"spread": values.std("member", ddof=1)} if len(members) > 1 else {})
 
 
-def _notes(setting: Setting, arrays: dict[str, xr.DataArray]) -> list[str]:
-    learned, order = arrays["learned"], setting.order
+def _notes(study: Study, arrays: dict[str, xr.DataArray]) -> list[str]:
+    learned, order = arrays["learned"], study.order
     if not learned.any():
         return [f"The model learned nothing: it {_NOTHING_LEARNED}. All scores are set to 0."]
     notes = []
@@ -248,7 +248,7 @@ def _notes(setting: Setting, arrays: dict[str, xr.DataArray]) -> list[str]:
     if exact := learned["target"].values[arrays["gain"].values > _EXACT_GAIN].tolist():
         notes.append(f"Predicted without error, so IGGC into them is in truth infinite: {text.block(exact)}.")
     longest = arrays["readouts"].sel(readout="fisher").isel(lag=-1)
-    if order.scores is not None and float(longest.max()) * setting.design.n_rows > _CLEAR_USE:
+    if order.scores is not None and float(longest.max()) * study.design.n_rows > _CLEAR_USE:
         notes.append(
             f"The model uses lag {int(longest['lag'])}, the longest allowed. Raise Lags(max=...) to look further."
         )

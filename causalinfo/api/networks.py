@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from causalinfo.api.graphs import Survey
+from causalinfo.api.graphs import Grapher
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Measure, Side, measure_named
 from causalinfo.core.signals import Evoked
@@ -15,7 +16,8 @@ from causalinfo.inference.answers import TestLike
 from causalinfo.inference.corrections import checked_correction
 from causalinfo.results.graph import Network
 from causalinfo.study.assignment import assign, distinct, make_plans
-from causalinfo.study.setting import NodesLike, Setting, open_nodes
+from causalinfo.study.nodes import NodesLike, open_nodes
+from causalinfo.study.study import Request, Study
 
 
 @reproducible
@@ -37,6 +39,7 @@ def network(
     alpha: float = 0.05,
     correction: str | None = "fdr",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: Jobs = None,
     device: str = "auto",
@@ -88,12 +91,14 @@ def network(
     assignment = assign(estimator, series, nodes)
     estimators = distinct(assignment)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        setting = Setting.of(series, nodes.roles, estimators, workers.run, lags=lags, evoked=evoked)
-        plans = make_plans(setting, nodes, estimators, workers, asked, conditional=conditional, search=search)
-        survey = Survey(setting, nodes, workers, test, alpha, correction)
-        graph = survey.mixed_graph([(plan, assignment) for plan in plans])
+        study = Study.of(
+            series, nodes.roles, estimators, workers.run, Request(lags, evoked, background, test)
+        )
+        plans = make_plans(study, nodes, estimators, workers, asked, conditional=conditional, search=search)
+        grapher = Grapher(study, nodes, workers, test, alpha, correction)
+        graph = grapher.mixed_graph([(plan, assignment) for plan in plans])
         if time_reversed:
-            return replace(graph, time_reversed=survey.time_reversed(plans[0], assignment, graph))
+            return replace(graph, time_reversed=grapher.time_reversed(plans[0], assignment, graph))
         return graph
 
 

@@ -4,6 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from causalinfo.api.records import record
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core import measures
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike
@@ -15,10 +20,11 @@ from causalinfo.data.checks import remarks
 from causalinfo.data.series import Channels
 from causalinfo.estimators import EstimatorLike, choose_estimator
 from causalinfo.execution.run import Rng, Run, reproducible
-from causalinfo.inference.answers import Answer, TestLike, answer
+from causalinfo.inference.answers import Answer, TestLike
 from causalinfo.results.pair import Decomposition, Measurement, Origin
 from causalinfo.selection.orders import Order
-from causalinfo.study.setting import Setting, open_pair
+from causalinfo.study.nodes import open_pair
+from causalinfo.study.study import Request, Study
 
 _PARAMETERS = """
 
@@ -39,6 +45,9 @@ _PARAMETERS = """
         "auto", a textbook test by name, `Surrogates(...)`, or None for the estimate alone.
     evoked
         "remove" discounts what aligned trials all share; "keep" does not.
+    background
+        "auto" finds what the clock predicts of each channel, and takes it out. `Background(...)` declares some of
+        it, and None turns it off. Textbook tests by name, and "ksg", take none unless one is passed.
     rng, n_jobs, device, progress
         The seed, the threads (all cores by default), "auto", "cpu" or "cuda", and whether to show a bar.
     """
@@ -58,6 +67,7 @@ def _verb(measure: Measure, summary: str) -> Callable[..., Measurement]:
         estimator: EstimatorLike = "auto",
         test: TestLike = "auto",
         evoked: Evoked = "remove",
+        background: BackgroundLike = "auto",
         rng: Rng = None,
         n_jobs: int | None = None,
         device: str = "auto",
@@ -65,18 +75,10 @@ def _verb(measure: Measure, summary: str) -> Callable[..., Measurement]:
     ) -> Measurement:
         series, roles = open_pair(data, source, target, given)
         chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
-        setting = Setting.of(
-            series,
-            roles,
-            [chosen],
-            run,
-            lags=lags,
-            source_lags=source_lags,
-            target_lags=target_lags,
-            evoked=evoked,
-        )
-        query = measure.query(roles, setting.lagging, side)
-        return _measure(setting, chosen, test, side, [(measure.name, roles, query)])[0]
+        request = Request(lags, evoked, background, test, source_lags, target_lags)
+        study = Study.of(series, roles, [chosen], run, request)
+        query = measure.query(roles, study.lagging, side)
+        return _measure(study, chosen, test, side, [(measure.name, roles, query)])[0]
 
     verb.__name__ = verb.__qualname__ = measure.name
     verb.__doc__ = summary + _PARAMETERS
@@ -107,6 +109,7 @@ def mutual_information(
     estimator: EstimatorLike = "auto",
     test: TestLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -114,12 +117,16 @@ def mutual_information(
 ) -> Measurement:
     """I(source; target | given) between simultaneous samples. The options are those of `transfer_entropy`."""
     series, roles = open_pair(data, source, target, given)
-    run = Run.of(rng, n_jobs, device, progress)
-    setting = Setting(Design.of(series, evoked=evoked), Lagging((), (), ()), Order(0), run, remarks(series))
-    question = "mutual_information", roles, Query.of(*map(present, roles))
-    return _measure(setting, choose_estimator(estimator, series, roles.target), test, "present", [question])[
-        0
-    ]
+    chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
+    declared = Request(1, evoked, background, test).declared([chosen])
+    steps = np.diff(series.values, axis=0)
+    if background == "auto" and ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any():
+        declared = None  # rows that are sorted by a channel are in no order of time
+    design = Design(signals_of(series, evoked, declared, run), 0)
+    study = Study(design, Lagging((), (), ()), Order(0), run, remarks(series))
+    return _measure(
+        study, chosen, test, "present", [("mutual_information", roles, Query.of(*map(present, roles)))]
+    )[0]
 
 
 @reproducible
@@ -134,6 +141,7 @@ def decompose(
     estimator: EstimatorLike = "auto",
     test: TestLike = "auto",
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -146,15 +154,17 @@ def decompose(
     series, roles = open_pair(data, source, target, given)
     both = roles.source + roles.target
     chosen, run = choose_estimator(estimator, series, both), Run.of(rng, n_jobs, device, progress)
-    setting = Setting.of(series, Roles(both, both, roles.given), [chosen], run, lags=lags, evoked=evoked)
+    study = Study.of(
+        series, Roles(both, both, roles.given), [chosen], run, Request(lags, evoked, background, test)
+    )
     transfer, exchange = measures.TRANSFER_ENTROPY, measures.INSTANTANEOUS_EXCHANGE
     asked = [(transfer, roles), (transfer, Roles(roles.target, roles.source, roles.given)), (exchange, roles)]
-    questions = [(measure.name, each, measure.query(each, setting.lagging, side)) for measure, each in asked]
+    questions = [(measure.name, each, measure.query(each, study.lagging, side)) for measure, each in asked]
     if roles.given:
-        intrinsic_query, extrinsic_query = measures.side_coupling(roles, setting.lagging)
+        intrinsic_query, extrinsic_query = measures.side_coupling(roles, study.lagging)
         questions.append((exchange.name, Roles(roles.given, roles.target, roles.source), intrinsic_query))
         questions.append((exchange.name, Roles(roles.given, roles.target), extrinsic_query))
-    forward, backward, instantaneous, *coupling = _measure(setting, chosen, test, side, questions)
+    forward, backward, instantaneous, *coupling = _measure(study, chosen, test, side, questions)
     intrinsic, extrinsic = coupling or [_derived(instantaneous, exchange.name, 0.0)] * 2
     return Decomposition(
         forward=forward,
@@ -169,33 +179,33 @@ def decompose(
 
 
 def _measure(
-    setting: Setting,
+    study: Study,
     estimator: Estimator,
     test: TestLike,
     side: Side,
     questions: Sequence[tuple[str, Roles, Query]],
 ) -> list[Measurement]:
     queries = [query for _, _, query in questions]
-    answers = answer(setting.prepare(estimator, queries), queries, test)
+    answers = study.answer(estimator, queries, test)
     return [
         Measurement(
             measure=name,
             side=side,
-            _origin=Origin(estimator, setting.design, setting.run, query),
-            **measurement_fields(setting, estimator, roles, each),
+            _origin=Origin(estimator, study.design, study.run, query),
+            **measurement_fields(study, estimator, roles, each),
         )
         for (name, roles, query), each in zip(questions, answers, strict=True)
     ]
 
 
-def measurement_fields(setting: Setting, estimator: Estimator, roles: Roles, found: Answer) -> dict[str, Any]:
-    """All that a Measurement takes from its setting and its answer."""
-    names = {role: setting.design.names(present(block)) for role, block in roles._asdict().items()}
+def measurement_fields(study: Study, estimator: Estimator, roles: Roles, found: Answer) -> dict[str, Any]:
+    """All that a Measurement takes from its study and its answer."""
+    names = {role: study.design.names(present(block)) for role, block in roles._asdict().items()}
     tested = (
         {} if found.outcome is None else found.outcome._asdict() | {"pvalue": float(found.outcome.pvalue)}
     )
     estimated = {"value": float(found.estimate.value), "diagnostics": dict(found.estimate.diagnostics)}
-    return names | tested | estimated | setting.record(estimator, found.notes)
+    return names | tested | estimated | record(study, estimator, found.notes)
 
 
 def _derived(like: Measurement, measure: str, value: float, **fields: Any) -> Measurement:

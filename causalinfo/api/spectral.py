@@ -7,7 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import xarray as xr
 
-from causalinfo.api.graphs import Survey
+from causalinfo.api.graphs import Grapher
+from causalinfo.api.records import record
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike, require_positive_integer
 from causalinfo.core.measures import TRANSFER_ENTROPY
 from causalinfo.core.query import present
@@ -15,7 +17,7 @@ from causalinfo.core.signals import Evoked
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries, as_series
 from causalinfo.estimators.linear.gaussian import Gaussian, symbols_among
-from causalinfo.estimators.linear.localization import frequency_pvalues, without_drift_and_lines
+from causalinfo.estimators.linear.localization import frequency_pvalues
 from causalinfo.estimators.linear.multitaper import Multitaper, MultitaperRoute, Tapering
 from causalinfo.estimators.linear.routes import Panel, Route, VarRoute, frequency_grid, make_panels
 from causalinfo.execution.memory import require_memory
@@ -27,8 +29,9 @@ from causalinfo.inference.jackknife import Spread, interval_of_square
 from causalinfo.results.graph import Network
 from causalinfo.results.spectrum import Spectrum, frequencies_within
 from causalinfo.study.mixing import reversal_score
+from causalinfo.study.nodes import Nodes, NodesLike, open_nodes
 from causalinfo.study.plans import full_plan, pairwise_plan
-from causalinfo.study.setting import Nodes, NodesLike, Setting, open_nodes
+from causalinfo.study.study import Request, Study
 
 Method = Literal["var", "multitaper"] | Multitaper
 
@@ -56,6 +59,7 @@ def spectral_granger(
     confidence_level: float | None = None,
     time_reversed: bool = False,
     evoked: Evoked = "remove",
+    background: BackgroundLike = "auto",
     rng: Rng = None,
     n_jobs: int | None = None,
     device: str = "auto",
@@ -95,13 +99,15 @@ def spectral_granger(
     if tapers and test is None and lags == "auto":  # only the check for mixing will use them
         lags = int(np.clip(series.lengths.max() // 4, 1, 10))
     with Workers(rng, n_jobs, device, progress) as workers:
-        setting = Setting.of(series, nodes.roles, [Gaussian()], workers.run, lags=lags, evoked=evoked)
-        study = _Study(setting, nodes, workers, conditional, tapers, n_freqs)
-        frequencies_within(study.frequencies, fmin, fmax)
-        arrays, links = study.findings(test, correction, confidence_level, time_reversed=time_reversed)
-    record = study.record(links)
-    record.update(alpha=alpha, correction=correction, confidence_level=confidence_level)
-    return Spectrum(**study.labelled(arrays), **record).crop(fmin, fmax)
+        study = Study.of(
+            series, nodes.roles, [Gaussian()], workers.run, Request(lags, evoked, background, test)
+        )
+        spectra = _Spectra(study, nodes, workers, conditional, tapers, n_freqs)
+        frequencies_within(spectra.frequencies, fmin, fmax)
+        arrays, links = spectra.findings(test, correction, confidence_level, time_reversed=time_reversed)
+    fields = spectra.fields(links)
+    fields.update(alpha=alpha, correction=correction, confidence_level=confidence_level)
+    return Spectrum(**spectra.labelled(arrays), **fields).crop(fmin, fmax)
 
 
 def _checked_method(method: Method, n_freqs: int | None) -> Multitaper | None:
@@ -128,10 +134,10 @@ def _with_rate(series: TimeSeries, sfreq: float | None) -> TimeSeries:
 
 
 @dataclass(frozen=True)
-class _Study:
+class _Spectra:
     """One call's data and choices. Each method gives a part of the result, as plain arrays."""
 
-    setting: Setting
+    study: Study
     nodes: Nodes
     workers: Workers
     conditional: bool
@@ -139,7 +145,7 @@ class _Study:
     n_freqs: int | None
 
     def __post_init__(self) -> None:
-        if reason := symbols_among(self.setting.design, present(self.nodes.channels + self.nodes.given)):
+        if reason := symbols_among(self.study.design, present(self.nodes.channels + self.nodes.given)):
             raise DataError(reason)
 
     @cached_property
@@ -148,7 +154,7 @@ class _Study:
 
     @cached_property
     def route(self) -> Route:
-        design, order = self.setting.design, self.setting.order.order
+        design, order = self.study.design, self.study.order.order
         if self.tapers:
             tapering = Tapering(design.at_depth(0), self.tapers)
             self._require_memory(tapering.n_fft // 2)
@@ -160,13 +166,13 @@ class _Study:
         return VarRoute.of(design, order, frequencies, self.panels)
 
     def _require_memory(self, cells_a_link: int) -> None:
-        n_bytes = _BYTES_A_CELL * cells_a_link * self.setting.design.series.n_channels**2
+        n_bytes = _BYTES_A_CELL * cells_a_link * self.study.design.series.n_channels**2
         require_memory(n_bytes, "These spectra", "Use fewer channels, frequencies or lags.")
 
     @property
     def frequencies(self) -> np.ndarray:
         """Rounded, so that whole numbers of Hz can be looked up."""
-        sfreq = self.setting.design.series.sfreq or 1
+        sfreq = self.study.design.series.sfreq or 1
         return np.round(self.route.frequencies * sfreq, 12 - int(np.log10(sfreq)))
 
     def findings(
@@ -189,15 +195,15 @@ class _Study:
 
     def links(self, test: TestLike) -> Network:
         """The same links in the time domain."""
-        setting, make_plan = self.setting, full_plan if self.conditional else pairwise_plan
-        plan = make_plan(self.nodes, setting.lagging, TRANSFER_ENTROPY, "past", setting.design.series.kinds)
-        survey = Survey(setting, self.nodes, self.workers, test, alpha=0.05, correction="none")
-        return survey.network(plan, dict.fromkeys(range(len(self.nodes.names)), Gaussian()))
+        study, make_plan = self.study, full_plan if self.conditional else pairwise_plan
+        plan = make_plan(self.nodes, study.lagging, TRANSFER_ENTROPY, "past", study.design.series.kinds)
+        grapher = Grapher(study, self.nodes, self.workers, test, alpha=0.05, correction="none")
+        return grapher.network(plan, dict.fromkeys(range(len(self.nodes.names)), Gaussian()))
 
     def pvalues(self, links: Network) -> np.ndarray:
         """A frequency counts only where its link passes too, so spectra keep all that test's robustness."""
-        route, design = self.route, without_drift_and_lines(self.setting.design)
-        if not (isinstance(route, VarRoute) and route.design is design):
+        route, design = self.route, self.study.design
+        if not isinstance(route, VarRoute):
             route = VarRoute.of(design, design.depth, route.frequencies, self.panels)
         by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, self.workers.run)
         return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None])
@@ -222,18 +228,18 @@ class _Study:
         pvalues = Spread.of(scores, map(score, refits)).family_pvalue_above_zero(scores)
         return {"time_reversed": scores, "time_reversed_pvalue": np.maximum(pvalues, forwards)}
 
-    def record(self, links: Network | None) -> dict[str, Any]:
-        design = self.setting.design
-        record = self.setting.record(Gaussian()) | {"estimator": "var", "settings": "var"}
+    def fields(self, links: Network | None) -> dict[str, Any]:
+        design = self.study.design
+        fields = record(self.study, Gaussian()) | {"estimator": "var", "settings": "var"}
         if links:
-            record |= {"test": links.test, "notes": links.notes}
+            fields |= {"test": links.test, "notes": links.notes}
         if isinstance(self.route, MultitaperRoute):
             tapering = self.route.tapering
-            record |= {"estimator": "multitaper", "settings": repr(tapering.settings)}
-            record |= {} if links else {"lags": 0, "source_lags": (), "target_lags": ()}
-            record |= {"n_rows": tapering.n_rows, "n_missing": len(design.series.values) - tapering.n_rows}
+            fields |= {"estimator": "multitaper", "settings": repr(tapering.settings)}
+            fields |= {} if links else {"lags": 0, "source_lags": (), "target_lags": ()}
+            fields |= {"n_rows": tapering.n_rows, "n_missing": len(design.series.values) - tapering.n_rows}
         given = design.names(present(self.nodes.given))
-        return record | {"conditional": self.conditional, "given": given, "sfreq": design.series.sfreq}
+        return fields | {"conditional": self.conditional, "given": given, "sfreq": design.series.sfreq}
 
     def labelled(self, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
         names = list(self.nodes.names)

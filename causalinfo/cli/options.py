@@ -29,6 +29,11 @@ class Analysis:
     surrogates: Annotated[str | None, option("Test against these, such as 'shift'.", "METHOD")] = None
     resamples: Annotated[int | None, option("How many surrogates.", "N")] = None
     evoked: Annotated[Literal["remove", "keep"], option("What aligned trials all share.")] = "remove"
+    background: Annotated[Literal["auto", "none"], option("What the clock predicts: find it, or not.")] = (
+        "auto"
+    )
+    periods: Annotated[Names, option("Seasons to declare, in samples.", "LENGTHS")] = None
+    lines: Annotated[Names, option("Hum to declare, in Hz.", "FREQUENCIES")] = None
     seed: Annotated[int | None, option("The seed of all random draws.", "N")] = None
     jobs: Annotated[int | None, option("Threads; all cores by default.", "N")] = None
     device: Annotated[str, option("'auto', 'cpu' or 'cuda'.", "NAME")] = "auto"
@@ -46,7 +51,15 @@ class Analysis:
             "device": None if self.device == "auto" else self.device,
             "progress": self.progress,
         }
-        return stated(keywords) | {"test": self._test()}
+        return stated(keywords) | {"test": self._test(), "background": self._background()}
+
+    def _background(self) -> "str | ci.Background | None":
+        declared = stated({"periods": split(self.periods), "lines": split(self.lines)})
+        if not declared:
+            return None if self.background == "none" else self.background
+        if self.background == "none":
+            raise ValueError("--periods and --lines declare a background, which --background none turns off.")
+        return ci.Background(**{name: list(map(float, typed)) for name, typed in declared.items()})
 
     def _lags(self) -> "int | ci.Lags | None":
         if self.lags == "auto":
@@ -105,6 +118,7 @@ class Input:
     array: Annotated[str | None, option("The array or sheet, if there are several.", "NAME")] = None
     dims: Annotated[str | None, option("Its axes, such as channel,time,trial.", "ORDER")] = None
     kind: Annotated[Names, option("continuous, count or symbol.", "[CHANNEL=]KIND")] = None
+    stimuli: Annotated[Names, option("The channels that the experimenter set.", "NAMES")] = None
     decimal: Annotated[str | None, option("'.' or ',', where the cells leave a doubt.", "MARK")] = None
     date_format: Annotated[str | None, option("Such as %d/%m/%Y.", "FORMAT")] = None
     encoding: Annotated[str | None, option("That of a text file, if not UTF-8.", "NAME")] = None
@@ -117,7 +131,8 @@ class Input:
         as_typed = ("time", "array", "dims", "decimal", "date_format", "encoding")
         options = {name: getattr(self, name) for name in as_typed}
         options |= {"trial": split(self.trial), "ignore": split(self.ignore), "kinds": self._kinds()}
-        return ci.read(self.file, **stated(options))
+        series = ci.read(self.file, **stated(options))
+        return ci.TimeSeries(series, stimuli=channel_list(self.stimuli, series)) if self.stimuli else series
 
     def _kinds(self) -> str | dict[str, str] | None:
         kinds = {name: kind for name, _, kind in (each.rpartition("=") for each in split(self.kind) or [])}

@@ -1,6 +1,5 @@
 """The lagged design: the only place where time is indexed."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -19,10 +18,12 @@ _CHUNK_CELLS = 2**19
 class Design:
     """The rows of an analysis: samples whose `depth` predecessors are valid and in the same trial.
 
-    `rows` holds their positions in the series, in ascending order. Columns are made on demand.
+    `rows` holds their positions in the series, in ascending order. Columns are made on demand. `scan` is the longest lag
+    of a source that the default test may look at beyond a query's own, or 0 if the lags were given.
     """
 
-    def __init__(self, signals: Signals, depth: int, rows: np.ndarray | None = None) -> None:
+    def __init__(self, signals: Signals, depth: int, rows: np.ndarray | None = None, scan: int = 0) -> None:
+        self.scan = scan
         self.signals, self.series, self.depth = signals, signals.series, depth
         self.rows = np.flatnonzero(signals.history >= depth) if rows is None else rows
 
@@ -60,6 +61,11 @@ class Design:
         return self.signals.time[self.rows]
 
     @cached_property
+    def condition(self) -> np.ndarray:
+        """(row,): the number of each row's condition, among those that have an evoked response of their own."""
+        return self.signals.condition[self.rows]
+
+    @cached_property
     def segments(self) -> np.ndarray:
         """(segment + 1,): the edges, as row numbers, of the runs of consecutive samples of one trial."""
         breaks = np.flatnonzero((np.diff(self.rows) != 1) | (np.diff(self.trial) != 0)) + 1
@@ -83,6 +89,16 @@ class Design:
         """(row, column), columns contiguous: the values as given, and symbols as codes from 0."""
         return _gather(self.series.values, columns, self.rows[rows])
 
+    def numbers(self, columns: Sequence[Column], rows: Selection = _ALL) -> np.ndarray:
+        """Like `columns`, with a channel of many symbols as the indicators of its commonest."""
+        if all(len(self.series.labels[channel]) <= 2 for channel, _ in columns):
+            return self.columns(columns, rows)
+        return np.hstack([self.signals.numbers(channel)[self.rows[rows] - lag] for channel, lag in columns])
+
+    def number_lags(self, columns: Sequence[Column]) -> tuple[int, ...]:
+        """The lag of each of the `numbers`."""
+        return tuple(lag for channel, lag in columns for _ in range(self.signals.width(channel)))
+
     def chunks(self, width: int) -> Iterator[slice]:
         """Slices of the rows, each small enough to hold `width` columns in a few megabytes."""
         size = max(_CHUNK_CELLS // max(width, 1), 1024)
@@ -90,44 +106,45 @@ class Design:
 
     def subset(self, rows: Selection) -> "Design":
         """Some of these rows, with the same standardisation."""
-        return Design(self.signals, self.depth, self.rows[rows])
+        return Design(self.signals, self.depth, self.rows[rows], self.scan)
 
     def at_depth(self, depth: int) -> "Design":
         """All the rows that the series has at another depth."""
-        return Design(self.signals, depth)
+        return Design(self.signals, depth, scan=self.scan)
 
     def deepened(self, depth: int) -> "Design":
         """Those of these rows that have a longer history."""
-        return Design(self.signals, depth, self.rows[self.signals.history[self.rows] >= depth])
+        return Design(self.signals, depth, self.rows[self.signals.history[self.rows] >= depth], self.scan)
 
     def backwards(self) -> "Design":
         """The same windows with time running backwards, and so in the opposite order."""
         last = len(self.series.values) - 1
         signals = self.signals.taken(slice(None, None, -1), self.series.lengths[::-1])
-        return Design(signals, self.depth, last - (self.rows[::-1] - self.depth))
+        return Design(signals, self.depth, last - (self.rows[::-1] - self.depth), self.scan)
 
     def alone(self, trials: range) -> "Design":
         """The rows of these trials, in a series that holds no others."""
         lengths = self.series.lengths
         samples = slice(lengths[: trials.start].sum(), lengths[: trials.stop].sum())
         rows = self.rows[slice(*np.searchsorted(self.rows, [samples.start, samples.stop]))] - samples.start
-        return Design(self.signals.taken(samples, lengths[trials]), self.depth, rows)
+        return Design(self.signals.taken(samples, lengths[trials]), self.depth, rows, self.scan)
 
     def extended(self, like: Sequence[int], raw: np.ndarray, values: np.ndarray) -> "Design":
         """These rows with surrogate channels appended, each of the kind and scale of a channel in `like`.
 
         `raw` and `values` are (sample, new channel), as `series.values` and `values` would hold them.
         """
-        series, signals = self.series, copy.copy(self.signals)
+        series, signals = self.series, self.signals.copy()
         signals.series = series.replace(
             values=np.concatenate([series.values.T, raw.T]).T,
             names=series.names + tuple(f"{series.names[c]} (surrogate {i})" for i, c in enumerate(like)),
             kinds=series.kinds + tuple(series.kinds[c] for c in like),
             labels=series.labels + tuple(series.labels[c] for c in like),
         )
+        signals.found += tuple(signals.found[c] for c in like)
         joined = np.asfortranarray(np.concatenate([self.values.T, values.T]).T)
         signals.standardized = Standardized(joined, np.append(self.scale, self.scale[list(like)]))
-        return Design(signals, self.depth, self.rows)
+        return Design(signals, self.depth, self.rows, self.scan)
 
     def names(self, columns: Iterable[Column]) -> tuple[str, ...]:
         """The names of the channels that these columns come from."""

@@ -34,7 +34,6 @@ class Null(ABC):
 
     name: ClassVar[str]
     shared: bool = False
-    notes: tuple[str, ...] = ()  # for the result
 
     def generator(self, run: Run, design: Design, query: Query, draw: int) -> Generator:
         return self.generators(run, design, query, [draw])[0]

@@ -25,7 +25,7 @@ class Estimate(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What one test found. Where a default test departs from the textbook's, `notes` gives the reason."""
+    """What one test found. Of a test with several looks, `statistic` and `df` are those of the best linear one."""
 
     pvalue: float
     test: str
@@ -36,21 +36,7 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Analytic(NamedTuple):
-    """A test that the estimator computes itself, for a batch of queries."""
-
-    outcomes: Callable[[Sequence[Query]], list[Outcome]]
-
-
-class Resampling(NamedTuple):
-    """A test that the inference layer runs, through `Prepared.observed` and `Prepared.resampled`."""
-
-    null: Null
-    n_resamples: int = 999
-    early_stop: bool = True
-
-
-Test = Analytic | Resampling
+Test = Callable[[Sequence[Query]], list[Outcome]]
 
 
 class Estimator(ABC):
@@ -63,6 +49,8 @@ class Estimator(ABC):
     """The widest scope that it handles well. A network that is wider conditions on each target's parents."""
     linear: ClassVar[bool] = False
     """Whether it sees linear dependence alone, so that linear criteria are enough to choose its lags."""
+    textbook: ClassVar[bool] = False
+    """Whether it reproduces other tools, and so takes no background unless one is passed."""
 
     @abstractmethod
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
@@ -100,8 +88,8 @@ class Prepared(ABC):
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]: ...
 
     @abstractmethod
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        """The tests by name, "auto" among them. Of several under one name, the largest p-value counts."""
+    def tests(self) -> Mapping[str, Test]:
+        """The tests by name, "auto" among them."""
 
     def observed(self, query: Query, null: Null) -> float:
         """The statistic that `resampled` is compared with."""

@@ -81,7 +81,8 @@ def join_trials(trials: Sequence[Recording]) -> Recording:
                 f"{first.names or len(first.columns)}. Each trial must be (time, channel), with the same channels."
             )
     columns = [np.ma.concatenate(parts) for parts in zip(*(trial.columns for trial in trials), strict=True)]
-    return first._replace(columns=columns, lengths=[n for trial in trials for n in trial.lengths])
+    lengths = [n for trial in trials for n in trial.lengths]
+    return first._replace(columns=columns, lengths=lengths, conditions=None)
 
 
 def _from_labelled(array: Any) -> Recording:
@@ -134,4 +135,8 @@ def _from_raw(raw: Any) -> Recording:
 def _from_epochs(epochs: Any) -> Recording:
     names = _signal_names(epochs)
     values = epochs.get_data(names, verbose="error").transpose(0, 2, 1)
-    return _from_array(values)._replace(names=names, sfreq=epochs.info["sfreq"], start=float(epochs.tmin))
+    label_of = {code: label for label, code in epochs.event_id.items()}
+    conditions = [label_of.get(code, code) for code in epochs.events[:, 2].tolist()]
+    return _from_array(values)._replace(
+        names=names, sfreq=epochs.info["sfreq"], start=float(epochs.tmin), conditions=conditions
+    )

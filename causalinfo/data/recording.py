@@ -1,6 +1,6 @@
 """What every input form is reduced to before it becomes a TimeSeries."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,3 +15,5 @@ class Recording(NamedTuple):
     sfreq: float | None = None
     start: float = 0.0
     notes: tuple[str, ...] = ()
+    conditions: Sequence[Hashable] | None = None
+    stimuli: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import copy
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ class TimeSeries:
         True for each sample to leave out: (time,) or (trial, time). NaN is left out too.
     sfreq, start
         Samples per second, and the time of each trial's first sample.
+    conditions
+        One label for each trial. Each condition has its own evoked response. MNE's event ids are the default.
+    stimuli
+        The channels that the experimenter set. They are causes: nothing drives them, and a response to them is
+        never taken for a season.
 
     Attributes
     ----------
@@ -51,6 +56,8 @@ class TimeSeries:
     sfreq: float | None
     start: float
     notes: tuple[str, ...]
+    conditions: tuple[Hashable, ...] | None
+    stimuli: tuple[str, ...]
 
     def __init__(
         self,
@@ -61,6 +68,8 @@ class TimeSeries:
         mask: Any = None,
         sfreq: float | None = None,
         start: float | None = None,
+        conditions: Iterable[Hashable] | None = None,
+        stimuli: Channels | None = None,
     ) -> None:
         recording = data._as_recording() if isinstance(data, TimeSeries) else to_recording(data)
         self.names = _checked_names(recording, recording.names if names is None else names)
@@ -68,6 +77,8 @@ class TimeSeries:
         self.sfreq = recording.sfreq if sfreq is None else float(sfreq)
         self.start = recording.start if start is None else float(start)
         self.notes = recording.notes
+        self.conditions = self._checked_conditions(recording.conditions if conditions is None else conditions)
+        self.stimuli = tuple(self.names[p] for p in self._stimulus_positions(recording, stimuli))
         if self.sfreq is not None and not 0 < self.sfreq < np.inf:
             raise ValueError(f"sfreq is {self.sfreq}. It must be a positive number of samples per second.")
         stated = dict(enumerate(data.kinds)) if isinstance(data, TimeSeries) else {}
@@ -90,6 +101,21 @@ class TimeSeries:
         self.kinds, self.labels = tuple(kinds), tuple(labels)
         self.values.flags.writeable = False
 
+    def _checked_conditions(self, conditions: Iterable[Hashable] | None) -> tuple[Hashable, ...] | None:
+        if conditions is None:
+            return None
+        labels = np.asarray(conditions if hasattr(conditions, "shape") else list(conditions), dtype=object)
+        if labels.shape != (self.n_trials,):
+            raise DataError(
+                f"conditions has the shape {labels.shape}. It needs one label for each of the {self.n_trials} trials."
+            )
+        return tuple(labels.tolist())
+
+    def _stimulus_positions(self, recording: Recording, stimuli: Channels | None) -> Sequence[int]:
+        if stimuli is not None:
+            return self.positions(stimuli)
+        return [p for p, name in enumerate(recording.names or ()) if name in recording.stimuli]
+
     def _checked_mask(self, mask: Any) -> np.ndarray:
         flat = np.concatenate([np.ravel(part) for part in mask]) if np.ndim(mask[0]) else np.asarray(mask)
         if flat.shape != (len(self.values),) or not np.isin(flat, (0, 1)).all():
@@ -106,7 +132,16 @@ class TimeSeries:
             else values
             for values, labels in zip(self.values.T, self.labels, strict=True)
         ]
-        return Recording(columns, self.lengths.tolist(), self.names, self.sfreq, self.start, self.notes)
+        return Recording(
+            columns,
+            self.lengths.tolist(),
+            self.names,
+            self.sfreq,
+            self.start,
+            self.notes,
+            self.conditions,
+            self.stimuli,
+        )
 
     @property
     def n_channels(self) -> int:
@@ -173,6 +208,7 @@ class TimeSeries:
             return self
         return self.replace(
             values=self.values.T[list(positions)].T,
+            stimuli=tuple(self.names[p] for p in positions if self.names[p] in self.stimuli),
             **{
                 field: tuple(getattr(self, field)[p] for p in positions)
                 for field in ("names", "kinds", "labels")
@@ -191,7 +227,13 @@ class TimeSeries:
         time = self.time_of_sample
         lengths = np.clip(self.lengths, first, stop) - first
         values = self.values[(first <= time) & (time < stop)]
-        return self.replace(values=values, lengths=lengths[lengths > 0], start=float(self.times[first]))
+        kept = np.flatnonzero(lengths)
+        return self.replace(
+            values=values,
+            lengths=lengths[kept],
+            conditions=self._conditions_of(kept),
+            start=float(self.times[first]),
+        )
 
     def trials(self, selection: Any) -> "TimeSeries":
         """Only these trials: positions, a slice, or one True or False per trial."""
@@ -199,7 +241,14 @@ class TimeSeries:
         if not chosen.size:
             raise DataError(f"The selection holds none of the {self.n_trials} trials.")
         parts = np.split(self.values, np.cumsum(self.lengths)[:-1])
-        return self.replace(values=np.concatenate([parts[i] for i in chosen]), lengths=self.lengths[chosen])
+        return self.replace(
+            values=np.concatenate([parts[i] for i in chosen]),
+            lengths=self.lengths[chosen],
+            conditions=self._conditions_of(chosen),
+        )
+
+    def _conditions_of(self, trials: np.ndarray) -> tuple[Hashable, ...] | None:
+        return self.conditions and tuple(self.conditions[trial] for trial in trials)
 
     def replace(self, **fields: Any) -> "TimeSeries":
         """A copy with these attributes changed, unchecked."""

@@ -49,8 +49,9 @@ class Look(NamedTuple):
     """One way to look for a link: a χ² test of each group of features against the target's mean or spread."""
 
     features: np.ndarray  # (group, feature, row)
-    discount: np.ndarray  # on the cross-products, since a fitted feature looks less variable than it is
-    share: float  # of the level, for each of a source's groups
+    discount: np.ndarray  # (group, 1): on the scores, since a fitted feature looks less variable than it is
+    share: float  # of the level, for all of a source's groups together
+    n_rivals: int = 1  # the features that each was picked from
     at_spread: bool = False
 
 
@@ -61,9 +62,8 @@ class Sources:
         columns = blocks.reshape(-1, blocks.shape[2])
         residuals = fit.residuals(columns)
         sharp, n_fitted = fit.sharp_residuals(columns, residuals)
-        self._row_discount = np.sqrt(fit.slack)
         self._discount = np.sqrt(1 - n_fitted / blocks.shape[2])[:, None]
-        self._linear: np.ndarray = standardise(residuals / self._row_discount).reshape(blocks.shape)
+        self.linear: np.ndarray = residuals.reshape(blocks.shape)
         self._bounded: np.ndarray = bounded(sharp).reshape(blocks.shape)
         self._curves = _curves(
             self._bounded.reshape(columns.shape), (columns - sharp) * (n_fitted > 0)[:, None]
@@ -71,13 +71,11 @@ class Sources:
 
     def looks(self, partners: np.ndarray, residual: np.ndarray) -> Iterator[Look]:
         """Their shares add up to 1. `partners` are the bounded given columns, and `residual` the target's."""
-        width = self._linear.shape[1]
-        n_products = width * max(1, len(partners) + width - 1)
-        yield Look(self._linear, self._row_discount, 0.4)
-        yield Look(self._curves[:, :2], self._discount, 0.2 / width)
-        yield Look(self._curves[:, 2:], self._discount, 0.1 / width)
-        yield Look(self._best_products(partners, residual), self._discount, 0.1 / n_products)
-        yield Look(self._curves[:, 1:3], self._discount, 0.2 / width, at_spread=True)
+        n_products = max(1, len(partners) + self.linear.shape[1] - 1)
+        yield Look(self._curves[:, :2], self._discount, 1 / 3)
+        yield Look(self._curves[:, 2:], self._discount, 1 / 6)
+        yield Look(self._best_products(partners, residual), self._discount, 1 / 6, n_products)
+        yield Look(self._curves[:, 1:3], self._discount, 1 / 3, at_spread=True)
 
     def _best_products(self, partners: np.ndarray, residual: np.ndarray) -> np.ndarray:
         """Each column times its most promising partner: a given column, or another of the same source."""

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from causalinfo.core import nulls
 from causalinfo.core.lags import require_positive_integer
-from causalinfo.core.protocol import Outcome, Prepared, Resampling
+from causalinfo.core.protocol import Outcome, Prepared
 from causalinfo.core.query import Query
 from causalinfo.inference.innovations import Innovations
 
@@ -69,21 +69,21 @@ class Surrogates:
         if require_positive_integer("size", self.size) == 1 and self.method != "block":
             raise ValueError("size is 1, and a cell of one row has nothing to trade. Use 2 or more.")
 
-    def declared(self) -> Resampling:
+    def null(self) -> nulls.Null:
         sized: dict[str, Any] = {} if self.size is None else {"size": self.size}
-        null = nulls.Custom(function=self.method) if callable(self.method) else METHODS[self.method](**sized)
-        return Resampling(null, self.n_resamples, self.early_stop)
+        return nulls.Custom(function=self.method) if callable(self.method) else METHODS[self.method](**sized)
 
 
-def resample(prepared: Prepared, query: Query, test: Resampling, family: int, *, tail: bool) -> Outcome:
+def resample(prepared: Prepared, query: Query, test: Surrogates, family: int) -> Outcome:
     """`family` is the number of tests that will be corrected together.
 
-    With `tail`, a statistic that no surrogate reaches can get a p-value below 1 / (1 + draws).
+    There no count could be small enough, so a statistic that no surrogate reaches gets its p-value from a tail.
     """
-    observed, null = prepared.observed(query, test.null), np.empty(0)
+    method, tail = test.null(), family > 1
+    observed, null = prepared.observed(query, method), np.empty(0)
     enough = _EXCEEDANCES_TO_STOP if family == 1 else _EXCEEDANCES_TO_STOP_IN_A_FAMILY
     for draws in _rounds(test):
-        null = np.append(null, prepared.resampled(query, test.null, draws))
+        null = np.append(null, prepared.resampled(query, method, draws))
         reached = np.flatnonzero(_reaches(null, observed))
         if test.early_stop and len(reached) >= enough:  # Besag and Clifford's p-value
             pvalue = enough / (int(reached[enough - 1]) + 1)
@@ -93,7 +93,7 @@ def resample(prepared: Prepared, query: Query, test: Resampling, family: int, *,
             pvalue = min(pvalue, tail_probability(observed, null))
         if tail and pvalue * family < _CLEAR_LINK:
             break
-    return Outcome(pvalue, test.null.name, observed, null=null, notes=test.null.notes)
+    return Outcome(pvalue, method.name, observed, null=null)
 
 
 def tail_probability(observed: float, null: np.ndarray) -> float:
@@ -116,7 +116,7 @@ def _reaches(null: np.ndarray, observed: float) -> np.ndarray:
     return ~(null < observed - (1e-12 * abs(observed) if np.isfinite(observed) else 0))
 
 
-def _rounds(test: Resampling) -> Iterator[range]:
+def _rounds(test: Surrogates) -> Iterator[range]:
     """The draws in doubling rounds, or all at once."""
     start, stop = 0, _FIRST_DRAWS if test.early_stop else test.n_resamples
     while start < test.n_resamples:

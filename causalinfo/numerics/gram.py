@@ -15,7 +15,7 @@ from causalinfo.execution.memory import require_memory
 # Inner products square the condition number. Past this one, they would keep fewer than six digits.
 _WORST_CONDITION = 1e5
 # Each column gets this much noise of its own, so that exactly dependent columns need no special case.
-_NOISE = 1e-13
+_NOISE = 1e-15
 _WIDTH_FOR_SHIFTING = 100
 
 
@@ -99,6 +99,22 @@ def by_lag(channels: Iterable[int], lags: Iterable[int]) -> Columns:
 
 def invert_triangle(root: np.ndarray) -> np.ndarray:
     return lapack.dtrtri(root)[0] if root.size else root
+
+
+def duals_of(root: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """(block, coordinate, dual): for each block of columns, an orthonormal basis of what is orthogonal to the rest.
+
+    The lags of a filtered channel are nearly collinear, so the solve is for orthonormal mixtures of them.
+    """
+    (n_blocks, width), size = index.shape, len(root)
+    duals = np.zeros((n_blocks, size, width))
+    if not width:
+        return duals
+    duals[np.arange(n_blocks)[:, None], index] = (
+        np.asarray(np.linalg.qr(root.T[index].mT, mode="r")).mT if width > 1 else 1
+    )
+    solved = lapack.dtrtrs(root, duals.mT.reshape(-1, size).T, trans=1)[0].T.reshape(n_blocks, width, size).mT
+    return np.linalg.qr(solved).Q if width > 1 else solved / np.linalg.norm(solved, axis=1, keepdims=True)
 
 
 def _moments(table: Table, columns: Columns) -> tuple[np.ndarray, np.ndarray]:

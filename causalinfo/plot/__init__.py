@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from causalinfo.plot import arrays, estimators, pair
+from causalinfo.plot.background import over_data
 from causalinfo.plot.graph import graph
+from causalinfo.results.background import FoundBackground
 from causalinfo.results.base import Finding, Result
 from causalinfo.results.comparison import Comparison
 from causalinfo.results.graph import Network
@@ -51,6 +53,8 @@ def kinds(result: Result) -> dict[str, Painter]:
     """The figures that a result has, by name."""
     if isinstance(result, Comparison):
         return {"links": estimators.links, "scatter": estimators.scatter}
+    if isinstance(result, FoundBackground):
+        return {"background": over_data}
     if isinstance(result, Decomposition):
         return {"parts": pair.parts}
     if isinstance(result, DelayScan):

@@ -34,11 +34,16 @@ def null(result: Measurement, ax: Axes) -> None:
 
 
 def _density(result: Measurement, statistic: float, ax: Axes) -> tuple[Artist, str]:
-    """Draws a distribution only if it gives one of the result's own p-values."""
+    """Draws a distribution only if it gives one of the result's own p-values, or that of the default test's best look."""
     df = np.atleast_1d(np.array(result.df, dtype=float))
     name, distribution = ("F", stats.f(*df)) if len(df) == 2 else ("χ²", stats.chi2(*df))
-    for kind, pvalue in (("", result.pvalue), ("textbook ", result.textbook_pvalue)):
-        if pvalue is not None and np.isclose(distribution.sf(statistic), pvalue, rtol=1e-3, atol=1e-300):
+    tail = distribution.sf(statistic)
+    for kind, pvalue in (
+        ("", result.pvalue),
+        ("textbook ", result.textbook_pvalue),
+        ("best linear look, ", tail if result.test == "score" else None),
+    ):
+        if pvalue is not None and np.isclose(tail, pvalue, rtol=1e-3, atol=1e-300):
             x = np.linspace(distribution.ppf(0.1 if df[0] < 2 else 1e-4), distribution.isf(1e-4), 200)
             label = f"{name}({', '.join(f'{each:g}' for each in df)})"
             ax.set(ylabel="Density")

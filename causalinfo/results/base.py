@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+_BACKGROUNDS_PRINTED = 4
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result:
@@ -79,6 +81,8 @@ class Finding(Result):
     test: str | None = None
     seed: int
     notes: tuple[str, ...] = ()
+    background: Any = None
+    """What the clock predicts of the channels, or None if that was not looked for."""
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
 
     def method(self) -> str:
@@ -90,7 +94,11 @@ class Finding(Result):
         return ", ".join(part for part in parts if part)
 
     def footer(self) -> str:
-        return "\n".join([f"({self.method()})", *(f"Note: {note}" for note in self.notes)])
+        found = self.background.lines() if self.background else []
+        if len(found) > _BACKGROUNDS_PRINTED:
+            found[_BACKGROUNDS_PRINTED:] = ["more channels: see `.background`"]
+        lines = [f"({self.method()})", *(f"Background of {line}" for line in found)]
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
     def _lags_text(self) -> str:
         if not self.source_lags == self.target_lags == tuple(range(1, self.lags + 1)):

@@ -45,6 +45,11 @@ class Comparison(Result):
         return tuple(self.networks)
 
     @property
+    def background(self) -> Any:
+        """What the clock predicts of the channels, or None if that was not looked for."""
+        return next((net.background for net in self.networks.values() if net.background), None)
+
+    @property
     def iggc(self) -> xr.DataArray | None:
         """(source, target), from the neural estimator's fit; None without that estimator."""
         return self._diagnostic("iggc")

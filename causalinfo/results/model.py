@@ -56,6 +56,8 @@ class VARModel(Result):
     """The portmanteau test of the residuals: its "statistic", "df", "pvalue" and "lags"."""
     n_rows: int | None = None
     n_missing: int = 0
+    background: Any = None
+    """What the clock predicts of the channels, which was taken out before the fit."""
     notes: tuple[str, ...] = ()
     _residuals: xr.DataArray | None = None
 

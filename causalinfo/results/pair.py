@@ -1,7 +1,7 @@
 """Results for one source and one target."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Measurement(Finding):
     null: np.ndarray | None = None
     """The statistic for each surrogate, where the test drew any."""
     textbook_pvalue: float | None = None
-    """The textbook test's p-value, where the default test departs from it."""
+    """The textbook test's p-value, where at 0.05 it would decide otherwise than the default test."""
     _origin: Origin | None = None
 
     @reproducible
@@ -121,6 +121,10 @@ class Decomposition(Result):
     extra: Measurement
     intrinsic: Measurement
     extrinsic: Measurement
+
+    @property
+    def background(self) -> Any:
+        return self.total.background
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -21,7 +21,7 @@ from causalinfo import results
 from causalinfo.data.errors import DataError
 from causalinfo.results.base import Result
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has no backgrounds, so its results load with `background=None`
 
 
 def save(result: Result, path: str | PathLike[str]) -> None:

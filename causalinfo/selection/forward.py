@@ -1,4 +1,4 @@
-"""Greedy selection of the columns that predict a target, by the residual-feature test."""
+"""Greedy selection of the columns that predict a target, by the default test's features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,7 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Columns
-from causalinfo.inference.independence import FeatureTest
-from causalinfo.inference.queries import prepare_test, scan
+from causalinfo.inference.feature_scores import FeatureScores
 
 QUICK_ROWS, MAX_ROWS = 4000, 50_000
 MAX_CHOSEN = 24
@@ -30,8 +29,23 @@ def log_pvalues(
     design: Design, sources: Sequence[Columns], target: Columns, given: Columns, *, screening: bool = True
 ) -> np.ndarray:
     """The test on no more rows than selection uses."""
-    design = _thinned(design, MAX_ROWS)
-    return scan(prepare_test(design, target, given, screening=screening), design, sources)
+    design = thinned(design, MAX_ROWS)
+    return _scan(_scores(design, target, given, screening=screening), design, sources)
+
+
+def _scores(design: Design, target: Columns, given: Columns, *, screening: bool = True) -> FeatureScores:
+    return FeatureScores(
+        design.numbers(target), design.numbers(given), n_means=design.n_means, screening=screening
+    )
+
+
+def _scan(scores: FeatureScores, design: Design, sources: Sequence[Columns]) -> np.ndarray:
+    """The log p-value of each source, with few of them in memory at once."""
+    size = max(1, 2**22 // (max(map(len, sources), default=1) * design.n_rows))
+    batches = (sources[first : first + size] for first in range(0, len(sources), size))
+    return np.concatenate(
+        [np.empty(0), *(scores.log_pvalues(list(map(design.numbers, each))) for each in batches)]
+    )
 
 
 def select(
@@ -44,10 +58,10 @@ def select(
     recording is searched on some of its rows first, and on many only for the weak effects that remain.
     """
     long = design.n_rows > QUICK_ROWS
-    quick = _Search(_thinned(design, QUICK_ROWS), target, fixed, candidates, level / 2 if long else level)
+    quick = _Search(thinned(design, QUICK_ROWS), target, fixed, candidates, level / 2 if long else level)
     kept = quick.prune(tuple(quick.grow(min(MAX_CHOSEN, max(2, design.n_rows // ROWS_PER_CHOICE)))))
     if long:
-        whole = replace(quick, design=_thinned(design, MAX_ROWS), fixed=fixed + tuple(kept))
+        whole = replace(quick, design=thinned(design, MAX_ROWS), fixed=fixed + tuple(kept))
         kept |= whole.grow(MAX_WITH_WEAK - len(kept))
     return kept
 
@@ -90,17 +104,17 @@ class _Search:
     def _threshold(self) -> float:
         return float(np.log(self.level * (1 - PAIR_SHARE) / len(self.candidates)))
 
-    def _test(self, chosen: Columns) -> FeatureTest:
-        return prepare_test(self.design, self.target, self.fixed + chosen, screening=True)
+    def _test(self, chosen: Columns) -> FeatureScores:
+        return _scores(self.design, self.target, self.fixed + chosen)
 
     def _passing(
-        self, test: FeatureTest, groups: Sequence[Columns], threshold: float
+        self, test: FeatureScores, groups: Sequence[Columns], threshold: float
     ) -> dict[Columns, float]:
         """The groups whose log p-value is below the threshold, the strongest first."""
-        found = scan(test, self.design, groups, below=threshold)
+        found = _scan(test, self.design, groups)
         return {groups[i]: float(found[i]) for i in np.argsort(found, kind="stable") if found[i] < threshold}
 
-    def _passing_pair(self, test: FeatureTest, groups: Sequence[Columns]) -> dict[Columns, float]:
+    def _passing_pair(self, test: FeatureScores, groups: Sequence[Columns]) -> dict[Columns, float]:
         if len(groups) < 2:
             return {}
         leading = tuple(group[0] for group in groups)
@@ -110,7 +124,7 @@ class _Search:
         return self._passing(test, [pair], float(np.log(self.level * PAIR_SHARE / n_pairs)))
 
 
-def _thinned(design: Design, max_rows: int) -> Design:
+def thinned(design: Design, max_rows: int) -> Design:
     """At most `max_rows` of the rows, in stretches that cover the recording."""
     if design.n_rows <= max_rows:
         return design

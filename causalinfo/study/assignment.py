@@ -9,9 +9,10 @@ from causalinfo.data.series import TimeSeries
 from causalinfo.estimators import EstimatorLike, default_for, estimator_named
 from causalinfo.execution.workers import Workers
 from causalinfo.study.conditioning import parents_plan
+from causalinfo.study.nodes import Nodes
 from causalinfo.study.parents import search_parents
 from causalinfo.study.plans import Link, Plan, full_plan, pairwise_plan
-from causalinfo.study.setting import Nodes, Setting
+from causalinfo.study.study import Study
 
 Assignment = Mapping[int, Estimator]  # the estimator for each target node; links into others are left out
 
@@ -33,7 +34,7 @@ def distinct(assignment: Assignment) -> list[Estimator]:
 
 
 def make_plans(
-    setting: Setting,
+    study: Study,
     nodes: Nodes,
     estimators: Sequence[Estimator],
     workers: Workers,
@@ -43,7 +44,7 @@ def make_plans(
     search: bool | None,
 ) -> list[Plan]:
     """With `search=None`, parents are searched for if an estimator has a limit, and used if it is passed."""
-    lagging, kinds = setting.lagging, setting.design.series.kinds
+    lagging, kinds = study.lagging, study.design.series.kinds
     if nodes.one_link or not conditional:
         if search:
             raise ValueError("search=True needs a whole network with conditional=True.")
@@ -53,12 +54,12 @@ def make_plans(
     searching = limit is not None if search is None else search
     if not searching:
         return plans
-    parents = search_parents(setting, nodes, workers)
-    widest = 0 if search else min(limit or 0, setting.design.n_rows // _ROWS_A_COLUMN)
+    parents = search_parents(study, nodes, workers)
+    widest = 0 if search else min(limit or 0, study.design.n_rows // _ROWS_A_COLUMN)
     return [
         plan._replace(parents=parents)
         if len(plan.links[0].query.predictors) <= widest
-        else parents_plan(setting, nodes, parents, plan.measure, plan.side, workers)
+        else parents_plan(study, nodes, parents, plan.measure, plan.side, workers)
         for plan in plans
     ]
 
@@ -71,14 +72,14 @@ def by_estimator(links: Sequence[Link], assignment: Assignment) -> list[tuple[Es
     return list(groups.values())
 
 
-def suited(setting: Setting, estimator: Estimator, links: Sequence[Link]) -> Estimator:
+def suited(study: Study, estimator: Estimator, links: Sequence[Link]) -> Estimator:
     """The estimator as it sets itself for these links, if it can answer them."""
     queries = [link.query for link in links]
-    estimator = estimator.for_network(setting.design, queries)
-    if reason := estimator.unsuitable(setting.design, queries):
+    estimator = estimator.for_network(study.design, queries)
+    if reason := estimator.unsuitable(study.design, queries):
         raise DataError(reason)
     return estimator
 
 
-def suited_groups(setting: Setting, plan: Plan, assignment: Assignment) -> list[tuple[Estimator, list[Link]]]:
-    return [(suited(setting, each, links), links) for each, links in by_estimator(plan.links, assignment)]
+def suited_groups(study: Study, plan: Plan, assignment: Assignment) -> list[tuple[Estimator, list[Link]]]:
+    return [(suited(study, each, links), links) for each, links in by_estimator(plan.links, assignment)]

@@ -9,9 +9,10 @@ from causalinfo.core.measures import Measure, Side, checked_side
 from causalinfo.core.query import Columns, Query, lagged, present
 from causalinfo.execution.workers import Workers
 from causalinfo.selection.forward import log_pvalues
+from causalinfo.study.nodes import Nodes
 from causalinfo.study.parents import always_given, search_neighbours
 from causalinfo.study.plans import Link, Plan, node_pairs
-from causalinfo.study.setting import Nodes, Setting
+from causalinfo.study.study import Study
 
 MAX_SOURCE_COLUMNS = 4  # a wider source is cut to its chosen lags, where its link is beyond doubt
 BEYOND_DOUBT = 0.001  # for all links together: the most that this cut adds to the false positives
@@ -19,7 +20,7 @@ ROOM_FOR_SOURCE_PARENTS = 10
 
 
 def parents_plan(
-    setting: Setting,
+    study: Study,
     nodes: Nodes,
     parents: Mapping[int, Columns],
     measure: Measure,
@@ -29,17 +30,17 @@ def parents_plan(
     """Each link given the target's own past and its other parents, and its neighbours if the present counts."""
     blankets = parents
     if side_present := checked_side(side) == "present":
-        neighbours = search_neighbours(setting, nodes, parents, workers)
+        neighbours = search_neighbours(study, nodes, parents, workers)
         blankets = {node: parents[node] + neighbours[node] for node in parents}
-    planner = _Planner(setting, nodes, blankets, measure, side_present)
-    pairs = list(node_pairs(nodes, measure, setting.design.series.kinds))
+    planner = _Planner(study, nodes, blankets, measure, side_present)
+    pairs = list(node_pairs(nodes, measure, study.design.series.kinds))
     links = [Link(source, target, planner.query(source, target)) for source, target in pairs]
     return Plan(measure, side, "parents", links, parents)
 
 
 @dataclass(frozen=True)
 class _Planner:
-    setting: Setting
+    study: Study
     nodes: Nodes
     blankets: Mapping[int, Columns]  # by node: given these, the other columns say nothing more of it
     measure: Measure
@@ -47,13 +48,13 @@ class _Planner:
 
     def query(self, source: int, target: int) -> Query:
         now, block = present(self.nodes.blocks[target]), self.nodes.blocks[source]
-        tested = self.measure.source(block, self.setting.lagging.source)
+        tested = self.measure.source(block, self.study.lagging.source)
         fixed = always_given(
-            self.setting, self.nodes, self.nodes.blocks[target], side_present=self.side_present
+            self.study, self.nodes, self.nodes.blocks[target], side_present=self.side_present
         )
         given = fixed + tuple(column for column in self.blankets[target] if column[0] not in block)
         if not self.measure.source_past:
-            given += lagged(block, self.setting.lagging.source)
+            given += lagged(block, self.study.lagging.source)
         if self.measure.source_present:
             given = self._with_source_parents(given, source, now + tested)
         return Query.of(self._narrowed(tested, target, given), now, given)
@@ -69,7 +70,7 @@ class _Planner:
         if len(tested) <= MAX_SOURCE_COLUMNS or chosen == tested or all(lag == 0 for _, lag in chosen):
             return tested
         (evidence,) = log_pvalues(
-            self.setting.design, [tested], present(self.nodes.blocks[target]), given, screening=False
+            self.study.design, [tested], present(self.nodes.blocks[target]), given, screening=False
         )
         n_links = len(self.nodes.blocks) * (len(self.nodes.blocks) - 1)
         return chosen if evidence < np.log(BEYOND_DOUBT / n_links) else tested

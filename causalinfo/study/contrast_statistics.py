@@ -10,12 +10,12 @@ from causalinfo.core.design import Design
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.query import Query
 from causalinfo.core.windows import Window
-from causalinfo.estimators.linear.localization import frequency_pvalues, without_drift_and_lines
+from causalinfo.estimators.linear.localization import frequency_pvalues
 from causalinfo.estimators.linear.routes import Panel, VarRoute
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import answer
+from causalinfo.study.nodes import Nodes
 from causalinfo.study.plans import Link
-from causalinfo.study.setting import Nodes
 
 _POINTS_IN_A_BAND = 32
 
@@ -86,7 +86,7 @@ class SpectralProbe(Probe):
         return 2 * self.values(design, run) - np.mean(halves, axis=0)
 
     def pvalues(self, design: Design, run: Run) -> np.ndarray:
-        route = self._route(without_drift_and_lines(design))
+        route = self._route(design)
         by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, run)[self.cells]
         pvalues = np.maximum(by_frequency, self.time_domain.pvalues(design, run)[:, None])
         return pvalues.min(axis=-1) if self.averaged else pvalues  # they are corrected for all frequencies

@@ -9,7 +9,7 @@ import numpy as np
 from causalinfo.core.lags import Lagging
 from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, Measure, Roles, Side, checked_side
 from causalinfo.core.query import Column, Columns, Query, lagged, present
-from causalinfo.study.setting import Nodes
+from causalinfo.study.nodes import Nodes
 
 
 class Link(NamedTuple):

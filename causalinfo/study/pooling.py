@@ -1,13 +1,13 @@
 """The conditions or groups of a contrast, pooled into one series whose units can be permuted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, pairwise
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from causalinfo.core.design import Design
-from causalinfo.core.signals import Evoked, Signals
+from causalinfo.core.signals import Signals
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import TimeSeries, as_series
@@ -59,8 +59,8 @@ def open_sides(sides: Sequence[Any], unit: Unit, paired: bool) -> list[list[Time
     return [[series.pick(names) for series in side] for side in opened]
 
 
-def pool_trials(first: TimeSeries, second: TimeSeries, evoked: Evoked) -> Pool:
-    signals = Signals.joined([Signals(first, evoked), Signals(second, evoked)])
+def pool_trials(first: TimeSeries, second: TimeSeries, cleaned: Callable[[TimeSeries], Signals]) -> Pool:
+    signals = Signals.joined([cleaned(first), cleaned(second)])
     notes = remarks(first) + remarks(second)
     pieces = [[range(first.n_trials)], [range(first.n_trials, signals.series.n_trials)]]
     return Pool(signals, (first.n_trials, second.n_trials), pieces, 1, notes)
@@ -78,7 +78,7 @@ def with_equal_trials(design: Design, n_first: int) -> Design:
     return design.subset(rank < np.round(rows * typical.min() / typical)[design.trial])
 
 
-def pool_subjects(sides: Sequence[Sequence[TimeSeries]], evoked: Evoked) -> Pool:
+def pool_subjects(sides: Sequence[Sequence[TimeSeries]], cleaned: Callable[[TimeSeries], Signals]) -> Pool:
     """Between two sides, each subject is cut into pieces as large as the smallest subject."""
     subjects = [subject for side in sides for subject in side]
     smallest = min(map(_size, subjects))
@@ -92,7 +92,7 @@ def pool_subjects(sides: Sequence[Sequence[TimeSeries]], evoked: Evoked) -> Pool
         notes.append(
             "Recordings differ in size, so each one's value is a mean over pieces as large as the smallest."
         )
-    signals = Signals.joined([Signals(piece, evoked) for piece in flat])
+    signals = Signals.joined([cleaned(piece) for piece in flat])
     return Pool(
         signals,
         tuple(map(len, sides)),

@@ -6,19 +6,21 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from causalinfo.background.offers import strata
 from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.nulls import Null
-from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
-from causalinfo.estimators.discrete.drift import stretches
 from causalinfo.estimators.discrete.orders import chain_scores
-from causalinfo.estimators.discrete.significance import default_test, g_test, permutation_test
+from causalinfo.estimators.discrete.significance import g_test, permutation_test, table_pvalue
 from causalinfo.estimators.discrete.states import Alphabet, Bins, States, could_be_labels
 from causalinfo.estimators.discrete.surrogates import with_other_sources
 from causalinfo.estimators.discrete.table import Table, sum_of_n_log_n
 from causalinfo.execution.run import Run
 from causalinfo.inference.deviance import information_interval
+from causalinfo.inference.flexible_test import FlexibleTest
+from causalinfo.inference.looks import combined
 
 CORRECTIONS = ("permutation", "miller-madow", None)
 
@@ -29,10 +31,7 @@ _UNDERSAMPLED = (
     "Most states occur only a few times, so the value may be far from the truth, though the default test holds. "
     "Use fewer lags or symbols."
 )
-_WORTH_A_SECOND_LOOK = 0.1
-_DRIFTING = (
-    "The frequencies of source and target change over time, so the test compares only rows close in time."
-)
+_TABLE_SHARE = 0.5  # of the level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,41 +138,46 @@ class PreparedDiscrete(Prepared):
         rate = series.values[:, channel].mean(where=self.design.signals.valid)
         return float(rate) if rate < 0.25 else None
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        by_table = {
-            "permutation": permutation_test,
-            "g": lambda table, rng, n_draws: g_test(table),
-        }
-        tests = {name: (Analytic(partial(self._outcomes, test)),) for name, test in by_table.items()}
-        return tests | {"auto": (Analytic(self._default),), "lr": tests["g"]}
+    def tests(self) -> Mapping[str, Test]:
+        by_query = {"g": self._g, "lr": self._g, "permutation": self._permutation}
+        return {"auto": self._default} | {name: partial(_each, test) for name, test in by_query.items()}
 
-    def _outcomes(self, test: Callable[..., Outcome], queries: Sequence[Query]) -> list[Outcome]:
-        return [self._outcome(test, query, self._table(query)) for query in queries]
+    def _g(self, query: Query) -> Outcome:
+        return g_test(self._table(query))
 
-    def _outcome(self, test: Callable[..., Outcome], query: Query, table: Table) -> Outcome:
-        rng = self.run.generator("permutation", self.design.key(query))
-        outcome = test(table, rng, self.estimator.n_permutations)
-        if outcome.null is None:
-            return outcome
+    def _permutation(self, query: Query) -> Outcome:
+        table = self._table(query)
+        outcome = permutation_test(table, self._generator(query), self.estimator.n_permutations)
         value = float(self._in_nats(table, np.asarray(table.deviance)))
-        return outcome._replace(statistic=value, null=self._in_nats(table, outcome.null))
+        return outcome._replace(statistic=value, null=self._in_nats(table, np.asarray(outcome.null)))
+
+    def _generator(self, query: Query) -> np.random.Generator:
+        return self.run.generator("permutation", self.design.key(query))
+
+    @cached_property
+    def _test(self) -> FlexibleTest:
+        return FlexibleTest(self.design, self.run)
 
     def _default(self, queries: Sequence[Query]) -> list[Outcome]:
-        return [self._despite_drift(query, self._table(query)) for query in queries]
+        return list(map(self._with_table, queries, self._test.outcomes(queries)))
 
-    def _despite_drift(self, query: Query, table: Table) -> Outcome:
-        """The default test; and again within stretches of time, if it finds a link where both ends drift."""
-        first, in_time = self._outcome(default_test, query, table), any(lag for _, lag in query.scope)
-        if first.pvalue > _WORTH_A_SECOND_LOOK or not (
-            parts := stretches(self.design, table, in_time=in_time)
+    def _with_table(self, query: Query, outcome: Outcome) -> Outcome:
+        """The whole table is one more look, where its states hold all that the null hypothesis conditions on."""
+        design, price = self.design, np.log(self.design.n_rows)
+        remembered = {(channel, self._test.reaches.memory(channel, price)) for channel, _ in query.target}
+        if any(design.signals.found[channel].fitted is not None for channel, _ in query.target):
+            return outcome
+        if design.depth and any(
+            lag > max((k for c, k in query.scope if c == channel), default=0) for channel, lag in remembered
         ):
-            return first
-        source, target = map(self._alphabet.states, (query.source, query.target))
-        within = Table(source, target, _strata(self._alphabet, query).join(parts))
-        second = self._outcome(default_test, query, within)
-        if second.pvalue <= first.pvalue:
-            return first
-        return second._replace(textbook_pvalue=g_test(table).pvalue, notes=(_DRIFTING, *second.notes))
+            return outcome
+        pvalue = table_pvalue(self._table(query), self._generator(query), self.estimator.n_permutations)
+        if pvalue is None:
+            return outcome
+        both = combined(
+            np.log(np.maximum([outcome.pvalue, pvalue], 1e-300)), np.array([1 - _TABLE_SHARE, _TABLE_SHARE])
+        )
+        return outcome._replace(pvalue=float(np.exp(both)))
 
     def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
         """Plug-in values, less the bias of the data's own table."""
@@ -210,6 +214,13 @@ def _table(alphabet: Alphabet, query: Query) -> Table:
 
 
 def _strata(alphabet: Alphabet, query: Query) -> States:
+    """The states of what is given, of the time within the trial, and of the target's background."""
     given = alphabet.states(query.given)
-    phases = alphabet.phases(channel for channel, _ in query.scope.union(query.target))
-    return given.join(phases) if phases else given
+    if phases := alphabet.phases(channel for channel, _ in query.scope.union(query.target)):
+        given = given.join(phases)
+    levels = strata(alphabet.design, [channel for channel, _ in query.target])
+    return given if levels is None else given.join(States.of(levels))
+
+
+def _each(test: Callable[[Query], Outcome], queries: Sequence[Query]) -> list[Outcome]:
+    return list(map(test, queries))

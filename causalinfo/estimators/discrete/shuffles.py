@@ -55,14 +55,10 @@ class Shuffles:
         sums, variances = _serial_products(self._cells, parity[margin.of_cell], self._edges)
         return bool((sums**2 > _SERIAL_Z**2 * variances + 1e-9).any())
 
-    def rotated(self, rng: np.random.Generator, n_draws: int) -> np.ndarray:
-        """Each stratum's sequence of targets turned by its own offset, which keeps its serial dependence."""
-        return self._moved(rng, n_draws, rotate=True)
-
     def permuted(self, rng: np.random.Generator, n_draws: int) -> np.ndarray:
         n_cells = self._is_free.sum() * self.table.shapes[:, self._is_free].max(axis=1, initial=1).prod()
         if not 0 < n_cells * _ROWS_PER_CELL_TO_DRAW_COUNTS < self._edges[-1]:
-            return self._moved(rng, n_draws, rotate=False)
+            return self._moved(rng, n_draws)
         batches = np.array_split(np.arange(n_draws), 1 + n_draws * n_cells // _CELLS_AT_ONCE)
         margins = self._padded(self.table.sources), self._padded(self.table.targets)
         sums = np.concatenate([_drawn_counts(*margins, rng, len(batch)) for batch in batches])
@@ -79,9 +75,9 @@ class Shuffles:
         padded[rank, free] = margin.counts[order]
         return padded
 
-    def _moved(self, rng: np.random.Generator, n_draws: int, *, rotate: bool) -> np.ndarray:
+    def _moved(self, rng: np.random.Generator, n_draws: int) -> np.ndarray:
         targets = self.table.targets.of_cell[self._cells].astype(np.uint32)
-        sums = _moved_sums(targets, self._edges, *self._by_source, rng, n_draws, rotate)
+        sums = _moved_sums(targets, self._edges, *self._by_source, rng, n_draws)
         return self.table.deviance_from(sums + self._fixed)
 
 
@@ -122,7 +118,6 @@ def _moved_sums(
     source_edges: np.ndarray,
     rng: np.random.Generator,
     n_draws: int,
-    rotate: bool,
 ) -> np.ndarray:
     """(draw,): the sum of n log n over the cells."""
     sums, moved = np.zeros(n_draws), targets.copy()
@@ -132,11 +127,7 @@ def _moved_sums(
     n_log_n, counts = n * np.log(np.maximum(n, 1)), np.zeros(targets.max() + 1, np.uint32)
     for draw in range(n_draws):
         for stratum in range(len(edges) - 1):
-            own = slice(edges[stratum], edges[stratum + 1])
-            if rotate:
-                _rotate(targets[own], moved[own], rng)
-            else:
-                _permute(moved[own], rng)
+            _permute(moved[edges[stratum] : edges[stratum + 1]], rng)
         for source in range(len(source_edges) - 1):
             rows = by_source[source_edges[source] : source_edges[source + 1]]
             for row in rows:
@@ -149,13 +140,6 @@ def _moved_sums(
                 if left == 0:
                     break
     return sums
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _rotate(values: np.ndarray, into: np.ndarray, rng: np.random.Generator) -> None:
-    offset = int(rng.random() * len(values))
-    for i in range(len(values)):
-        into[i] = values[np.uint64(i + offset if i + offset < len(values) else i + offset - len(values))]
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from causalinfo.background.locking import Locking, may_be_locked
 from causalinfo.core.design import Design
-from causalinfo.core.locking import locked_scale, may_be_locked
 from causalinfo.core.query import Column
 from causalinfo.data.kinds import is_whole
 
@@ -22,6 +22,10 @@ class States(NamedTuple):
 
     codes: np.ndarray
     size: int
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> "States":
+        return cls(codes.astype(np.int64), int(codes.max()) + 1)
 
     def join(self, other: "States") -> "States":
         if self.size * other.size > _LARGEST_CODE:
@@ -74,7 +78,7 @@ class Alphabet:
     def __init__(self, design: Design, bins: Bins) -> None:
         self.design, self.bins = design, bins
         self._channels: dict[int, States] = {}
-        self._scales: dict[int, int | None] = {}
+        self._locking = Locking(design)
 
     def channel(self, channel: int) -> States:
         """(sample,), with 0 where a sample is not valid."""
@@ -114,14 +118,10 @@ class Alphabet:
 
     def phases(self, channels: Iterable[int]) -> States | None:
         """(row,): stretches of the trial so short that what trials share is constant in them, if they share any."""
-        if not may_be_locked(self.design):
+        if not may_be_locked(self.design) or not (scale := self._locking.finest(channels)):
             return None
-        for channel in (channels := set(channels)) - self._scales.keys():
-            self._scales[channel] = locked_scale(self.design, self.channel(channel).codes, symbolic=True)
-        if not (scales := [scale for channel in channels if (scale := self._scales[channel])]):
-            return None
-        phase = self.design.time // max(min(scales) // 4, 1)
-        return States(phase, int(phase.max()) + 1)
+        phase = self.design.time // max(scale // 4, 1)
+        return States.of(phase).join(States.of(self.design.condition))
 
 
 @numba.njit(cache=True, nogil=True)

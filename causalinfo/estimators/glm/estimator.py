@@ -11,27 +11,30 @@ from scipy.special import chdtrc
 
 from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
-from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.data.kinds import holds_counts
 from causalinfo.estimators.glm.baseline import MOST_KNOTS
 from causalinfo.estimators.glm.basis import BASES, history_basis
 from causalinfo.estimators.glm.calibration import Chance, Spectra, chance_of, underdispersion
-from causalinfo.estimators.glm.cycles import Cycles
 from causalinfo.estimators.glm.families import FAMILIES
 from causalinfo.estimators.glm.fitting import Anchor, Fit
+from causalinfo.estimators.glm.layout import Train
 from causalinfo.estimators.glm.links import Link, Models
-from causalinfo.estimators.glm.misfit import Misfit, Patch
+from causalinfo.estimators.glm.misfit import Misfit
 from causalinfo.estimators.glm.orders import history_scores
 from causalinfo.estimators.glm.rescaling import time_rescaling
 from causalinfo.execution.run import Run
 from causalinfo.inference.deviance import information_interval
+from causalinfo.inference.flexible_test import FlexibleTest
+from causalinfo.inference.linear_test import LinearTest
 
 _MOST_SYMBOLS = 64
+_WIDEST_WRITTEN_OUT, _FEW_ROWS = 32, 2000
 _WORTH_A_NOTE = 1.25  # the factor by which the default test must rescale a deviance for the result to say so
 _WORTH_A_SECOND_LOOK = 0.1
 _PATCHED = (
-    "The model misses a sharp delay, a curved tuning or a fixed cycle, for which the value may credit the "
+    "The model misses a sharp delay or a curved tuning, for which the value may credit the "
     "source. The test allows for it."
 )
 
@@ -49,7 +52,7 @@ class GLM(Estimator):
         How a channel's lags become regressors: single "lags", "windows" of `width` lags, or `n_cosines` raised
         "cosines". "auto" takes single lags up to 8, and cosines for longer histories.
     baseline
-        "auto" lets the rate follow the time within a trial, and slow changes that the channels show.
+        "auto" lets the rate follow the time within a trial, and the channels' backgrounds.
         "constant" is the textbook model. A number is the samples between knots within a trial.
     """
 
@@ -145,8 +148,12 @@ class PreparedGLM(Prepared):
         return Spectra(self._models.timeline)
 
     @cached_property
-    def _cycles(self) -> Cycles:
-        return Cycles(self._models.timeline)
+    def _flexible(self) -> FlexibleTest:
+        return FlexibleTest(self.design, self.run)
+
+    @cached_property
+    def _linear(self) -> LinearTest:
+        return LinearTest(self.design, self.run)
 
     def _by_anchor(self, queries: Sequence[Query]) -> Iterator[tuple[Anchor, list[tuple[Query, Link]]]]:
         """The queries' parts with one target column each, in runs that share a fitted model."""
@@ -189,10 +196,20 @@ class PreparedGLM(Prepared):
             diagnostics["sign"] = int(np.sign(reduced.gradient[link.source].sum()))
             diagnostics["kernel"] = _kernel(query, link, full)
         stalled = ("A fit did not converge.",) * (not (full.converged and reduced.converged))
-        return Estimate(value, link.layout.baseline.notes + stalled, diagnostics | check)
+        return Estimate(value, stalled, diagnostics | check)
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return {"auto": (Analytic(self._calibrated),), "lr": (Analytic(self._textbook),)}
+    def tests(self) -> Mapping[str, Test]:
+        return {"auto": self._default, "lr": self._textbook}
+
+    def _default(self, queries: Sequence[Query]) -> list[Outcome]:
+        """The score test writes its columns out. Where that costs too much, the deviance takes the scores' place."""
+        width, (target, _) = max(len(query.scope) for query in queries), queries[0].target[0]
+        sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
+        if width <= _WIDEST_WRITTEN_OUT and not sparse:
+            return self._flexible.outcomes(queries)
+        if any(found.recursive.size for found in self.design.signals.found):  # a deviance cannot follow those
+            return self._linear.outcomes(queries)
+        return self._calibrated(queries)
 
     def _textbook(self, queries: Sequence[Query]) -> list[Outcome]:
         outcomes = []
@@ -227,10 +244,7 @@ class PreparedGLM(Prepared):
                 yield query, (first, (suspect and self._second_look(query, link, misfit)) or first)
 
     def _second_look(self, query: Query, link: Link, misfit: Misfit) -> _Look | None:
-        model, target = misfit.given(query.source), link.model.target
-        if self.estimator.baseline == "auto" and any(lag for _, lag in query.scope):
-            waves = self._cycles.waves((channel for channel, _ in query.source), target)
-            model = model if waves is None else model.plus([Patch(None, waves)], self._models, target)
+        model = misfit.given(query.source)
         if not model.patches:
             return None
         power, scale = self._spectra.of_residuals(model.anchor), underdispersion(model.anchor)

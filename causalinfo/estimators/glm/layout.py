@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from causalinfo.core.design import Design
-from causalinfo.estimators.glm.baseline import Baseline
 from causalinfo.estimators.glm.events import PADDING, Events
 from causalinfo.estimators.glm.matrix import Histories, Matrix
 from causalinfo.execution.memory import require_memory
@@ -99,9 +98,9 @@ class Layout:
     """The matrix that holds some terms, and the place of each in it."""
 
     def __init__(
-        self, timeline: Timeline, terms: Sequence[Term], basis_of: BasisOf, baseline: Baseline
+        self, timeline: Timeline, terms: Sequence[Term], basis_of: BasisOf, baseline: csr_array | None
     ) -> None:
-        self.timeline, self.baseline = timeline, baseline
+        self.timeline = timeline
         self._bases, self._within = _channel_bases(terms, basis_of)
         trains = [train for channel in self._bases for train in timeline.trains(channel)]
         reach = min(_LONGEST_SPARSE_LAG, 32 + 4 * max(len(term.lags) for term in terms))
@@ -112,8 +111,7 @@ class Layout:
         self.blocks: dict[int, list[Block]] = {channel: [] for channel in self._bases}
         self._require_memory(dense, sparse)
         written, units = self._written_out(dense)
-        curves = baseline.columns(timeline.design)
-        curves = None if curves is None else timeline.spread(curves)
+        curves = None if baseline is None else timeline.spread(baseline)
         self.matrix = Matrix(timeline.is_row, written, curves, self._histories(sparse))
         self._place(dense, units, self.matrix.of_dense.start, sparse=False)
         self._place(sparse, [1.0] * len(sparse), self.matrix.of_histories.start, sparse=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Query, present
-from causalinfo.estimators.glm.baseline import Baseline, Survey
+from causalinfo.estimators.glm.baseline import Baselines
 from causalinfo.estimators.glm.families import Bernoulli, Counts, Family
 from causalinfo.estimators.glm.fitting import Anchor, Fit, fit_afresh
 from causalinfo.estimators.glm.layout import BasisOf, Block, Layout, Term, Timeline
@@ -46,8 +46,8 @@ class Models:
     """`baseline` is "auto", "constant", or the samples between knots."""
 
     def __init__(self, design: Design, family: str, basis_of: BasisOf, baseline: str | int) -> None:
-        self.design, self.family, self.basis_of, self.baseline = design, family, basis_of, baseline
-        self.timeline, self._survey = Timeline(design), Survey(design)
+        self.design, self.family, self.basis_of = design, family, basis_of
+        self.timeline, self._baselines = Timeline(design), Baselines(design, baseline)
         self._fits: dict[Model, Fit] = {}
         self._lock = Lock()
         self._layout = lru_cache(2)(self._new_layout)
@@ -71,11 +71,7 @@ class Models:
         return Link(model, layout, layout.with_present(now), layout.mask(asked), blocks)
 
     def _new_layout(self, terms: tuple[Term, ...]) -> Layout:
-        if self.baseline == "auto":
-            channels = sorted({term.channel for term in terms})
-            baseline = self._survey.baseline(channels, in_time=any(term.lags[0] for term in terms))
-        else:
-            baseline = Baseline(self.baseline if isinstance(self.baseline, int) else None)
+        baseline = self._baselines.columns(sorted({term.channel for term in terms}))
         return Layout(self.timeline, terms, self.basis_of, baseline)
 
     def anchor(self, link: Link) -> Anchor:

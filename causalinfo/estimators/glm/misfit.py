@@ -23,14 +23,14 @@ _MOST_KNOTS = 16
 
 
 class Patch(NamedTuple):
-    """More regressors: `signals` (regressor, sample) at the lag of `column`. A baseline has no column."""
+    """More regressors: `signals` (regressor, sample) at the lag of `column`."""
 
-    column: Column | None
+    column: Column
     signals: np.ndarray
     evidence: float = 0.0
 
     def regressors(self) -> np.ndarray:
-        return np.roll(self.signals, self.column[1] if self.column else 0, axis=1)
+        return np.roll(self.signals, self.column[1], axis=1)
 
 
 class Patched(NamedTuple):

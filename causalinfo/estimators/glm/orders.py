@@ -7,7 +7,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtri, xlogy
 
 from causalinfo.core.design import Design
-from causalinfo.estimators.glm.baseline import Survey
+from causalinfo.estimators.glm.baseline import Baselines
 from causalinfo.estimators.glm.basis import LONGEST_PLAIN_HISTORY, windows
 from causalinfo.estimators.glm.layout import Layout, Term, Timeline
 
@@ -30,7 +30,7 @@ def history_scores(design: Design, targets: Sequence[int], ceiling: int | None) 
         Timeline(deep),
         [Term(channel, each) for channel in channels for each in ((0,), lags)],
         lambda lags: windows(np.searchsorted(orders, lags)),
-        Survey(deep).baseline(channels, in_time=True),
+        Baselines(deep, "auto").columns(channels),
     )
     deviances = _window_deviances(layout, targets)
     evidence = np.maximum(deviances - chdtri(1, _LEVEL / deviances.size), 0).sum(axis=(1, 2))

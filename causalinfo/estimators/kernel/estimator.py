@@ -12,7 +12,6 @@ from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query
-from causalinfo.estimators.hum import hum_tests
 from causalinfo.estimators.kernel.kernels import (
     GaussianKernel,
     PolynomialKernel,
@@ -22,7 +21,7 @@ from causalinfo.estimators.kernel.kernels import (
 from causalinfo.execution.memory import require_memory
 from causalinfo.execution.run import Run
 from causalinfo.inference.features import EXPLAINED
-from causalinfo.inference.queries import feature_test, numeric_columns
+from causalinfo.inference.flexible_test import FlexibleTest
 from causalinfo.numerics.smooth.ridge import time_folds
 
 Loss = Callable[[np.ndarray, np.ndarray], Any]
@@ -151,12 +150,12 @@ class PreparedKernel(Prepared):
             _estimate([(self._risks[reduced], self._risks[full]) for reduced, full in each]) for each in pairs
         ]
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return dict.fromkeys(("auto", "features"), (feature_test(self.design, self.run), *self._hum_tests))
+    def tests(self) -> Mapping[str, Test]:
+        return dict.fromkeys(("auto", "features"), self._test.outcomes)
 
     @cached_property
-    def _hum_tests(self) -> tuple[Test, ...]:
-        return hum_tests(self.design, self.run)
+    def _test(self) -> FlexibleTest:
+        return FlexibleTest(self.design, self.run)
 
     def local(self, query: Query) -> np.ndarray:
         values = np.zeros(self.design.n_rows)
@@ -196,7 +195,7 @@ class PreparedKernel(Prepared):
     def _held_out(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
         """The target, and its prediction from models that never saw that stretch of time."""
         truth = (self.design.raw if self._is_raw(model.target) else self.design.columns)([model.target])[:, 0]
-        predictors, settings = numeric_columns(self.design, model.predictors), self.estimator
+        predictors, settings = self.design.numbers(model.predictors), self.estimator
         if settings.regressor is None:
             return truth, truth - kernel_residuals(
                 truth, predictors, settings.candidates(), settings.n_centres

@@ -3,33 +3,22 @@
 import math
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
 
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null
-from causalinfo.core.protocol import Estimate, Prepared, Resampling, Test
+from causalinfo.core.protocol import Estimate, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.estimators.knn.columns import Reader
-from causalinfo.estimators.knn.default_test import (
-    Evidence,
-    InnovationNull,
-    default_nulls,
-    is_given_its_past,
-)
 from causalinfo.estimators.knn.estimator import Neighbours
 from causalinfo.estimators.knn.neighbors.batches import Batches
-from causalinfo.estimators.linear.lines import find_lines
-from causalinfo.estimators.linear.localization import without_drift_and_lines
 from causalinfo.execution.run import Run
+from causalinfo.inference.flexible_test import FlexibleTest
 
-Made = TypeVar("Made")
-
-_MOST_DRAWS = 499
 _MOST_PARTS, _LEAST_PARTS, _ROWS_A_PART = 10, 4, 100
 
 
@@ -38,7 +27,7 @@ class Nearest(Prepared):
 
     def __init__(self, estimator: Neighbours, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
-        self._last: dict[int, tuple[Hashable, Any]] = {}  # by thread
+        self._last: dict[int, tuple[Query, Batches]] = {}  # by thread
 
     @cached_property
     def reader(self) -> Reader:
@@ -58,17 +47,17 @@ class Nearest(Prepared):
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
         return [Estimate(float(self.local(query).mean())) for query in queries]
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return {"auto": tuple(Resampling(null, _MOST_DRAWS) for null in default_nulls(self.design))}
+    def tests(self) -> Mapping[str, Test]:
+        return {"auto": lambda queries: self._test.outcomes(queries)}
+
+    @cached_property
+    def _test(self) -> FlexibleTest:
+        return FlexibleTest(self.design, self.run)
 
     def observed(self, query: Query, null: Null) -> float:
-        if isinstance(null, InnovationNull):
-            return self._evidence(query).observed
         return self._batches(query).observed
 
     def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
-        if isinstance(null, InnovationNull):
-            return self._evidence(query).resampled(null, draws)
         batches = self._batches(query)
         size = batches.size(len(draws))
 
@@ -104,22 +93,8 @@ class Nearest(Prepared):
         ).T
 
     def _batches(self, query: Query) -> Batches:
-        return self._kept(("batches", query), lambda: self.batches(query))
-
-    def _evidence(self, query: Query) -> Evidence:
-        design = self._without_hum if is_given_its_past(query) else self.design
-        return self._kept(
-            ("evidence", query), lambda: Evidence(design, query, self.estimator.theiler, self.run)
-        )
-
-    @cached_property
-    def _without_hum(self) -> Design:
-        """Through a shared hum, any channel's past helps to predict any other."""
-        return without_drift_and_lines(self.design) if find_lines(self.design) else self.design
-
-    def _kept(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """A test asks about one query many times in a row, so each thread keeps its last."""
         thread = threading.get_ident()
-        if thread not in self._last or self._last[thread][0] != key:
-            self._last[thread] = key, make()
+        if thread not in self._last or self._last[thread][0] != query:
+            self._last[thread] = query, self.batches(query)
         return self._last[thread][1]

@@ -60,7 +60,9 @@ class Reader:
 
     def jittered(self, columns: Columns) -> np.ndarray:
         """With ties broken by noise too small to mix values, so that they count as discrete."""
-        if self.design.evoked_removed:  # each time has its own grid, which only a whole step hides
+        found = self.design.signals.found
+        if self.design.evoked_removed or any(found[channel].fitted is not None for channel, _ in columns):
+            # each time has its own grid, which only a whole step hides
             return self.dithered(columns)
         block = self.plain(columns)
         for values, column in zip(block, columns, strict=True):

@@ -1,4 +1,4 @@
-"""The k-nearest-neighbour estimators. Their work is in `nearest`, which is loaded when first needed."""
+"""The k-nearest-neighbour estimators. Their engine is loaded when it is first needed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,6 +68,7 @@ class KSG(Neighbours):
     """
 
     name = "ksg"
+    textbook = True
 
     k: int = 4
     algorithm: int = 1

@@ -12,7 +12,6 @@ from causalinfo.estimators.knn.columns import normal_scores
 from causalinfo.numerics.smooth.regression import loo_residuals
 
 NOISE_FLOOR = 1e-7  # in z-scores; keeps an exact prediction from leaving only rounding error, or ties
-_LEAST_SPREAD = 0.25
 _CLEARLY_TIGHTER = 0.01
 
 
@@ -29,13 +28,6 @@ def innovations(block: np.ndarray, given: np.ndarray, rng: Generator) -> np.ndar
     """What a smooth function of `given` leaves of the block."""
     residuals = loo_residuals(block.T, given.T).T if len(given) else block
     return residuals + NOISE_FLOOR * rng.standard_normal(block.shape)
-
-
-def spread_of(residuals: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """The residuals' size as `given` predicts it. Roots keep that regression safe from outliers."""
-    roots = np.sqrt(np.abs(residuals))
-    predicted = roots - loo_residuals(roots.T, given.T).T if len(given) else np.ones_like(roots)
-    return np.maximum(predicted, _LEAST_SPREAD * roots.mean(axis=1, keepdims=True)) ** 2
 
 
 def rounded_out(block: np.ndarray) -> np.ndarray:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from causalinfo.core.query import Column, Columns, Query
-from causalinfo.numerics.gram import Gram
+from causalinfo.numerics.gram import Gram, duals_of
 
 EXACT_RATIO = 1e14  # a ratio of explained to unexplained variance that only rounding keeps finite
 ROUNDING = 1e-10  # a residual this small beside its column leaves nothing to explain
@@ -72,17 +71,8 @@ class FullModel:
             )
 
     def _duals(self, index: np.ndarray) -> np.ndarray:
-        """For each block, an orthonormal basis of what is orthogonal to all the other predictors.
-
-        The lags of a filtered channel are nearly collinear, so the solve is for orthonormal mixtures of them.
-        """
-        (n_blocks, width), size = index.shape, self.n_predictors
-        duals = np.zeros((n_blocks, len(self.root), width))
-        mixtures = np.asarray(np.linalg.qr(self.root.T[index].mT, mode="r")).mT if width > 1 else 1
-        duals[np.arange(n_blocks)[:, None], index] = mixtures
-        solved = lapack.dtrtrs(self.root[:size, :size], flat(duals).T[:size], trans=1)[0]
-        duals[:, :size] = solved.T.reshape(n_blocks, width, size).mT
-        return np.linalg.qr(duals).Q if width > 1 else _whitened(duals, 0)
+        size = self.n_predictors
+        return np.pad(duals_of(self.root[:size, :size], index), [(0, 0), (0, len(self.root) - size), (0, 0)])
 
     def _projected(self, responses: np.ndarray) -> np.ndarray:
         table = flat(self.directions) @ flat(responses).T

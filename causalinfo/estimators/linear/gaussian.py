@@ -1,30 +1,27 @@
 """The linear Gaussian estimator: half of Granger's log variance ratio at the given lags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null, Reordering
-from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query, present
-from causalinfo.estimators.linear import textbook
+from causalinfo.estimators.linear import dumitrescu_hurlin, textbook
 from causalinfo.estimators.linear.effects import Effects, columns_of, effects_of, ratios_of
 from causalinfo.estimators.linear.intervals import index_interval
 from causalinfo.estimators.linear.sparse import Selection, is_crowded, sparse_order_scores
 from causalinfo.estimators.linear.surrogates import SurrogateProducts, surrogate_products
 from causalinfo.execution.run import Run
+from causalinfo.inference.linear_test import LinearTest
 from causalinfo.numerics.gram import Gram, invert_triangle
 
-if TYPE_CHECKING:
-    from causalinfo.estimators.linear.robust import RobustTest
-
-BatchTest = Callable[[Sequence[Query]], list[Outcome]]
-
 _SPARSE_CEILING, _ORDER_WITHIN_REACH = 10, 5
+_USUAL_LEVEL = 0.05
 _SPARSE = "The fit is sparse: each link is conditioned on the columns that a stepwise search kept."
 _EXTREMES = {
     np.inf: Estimate(np.inf, ("The source predicts the target exactly, so the index is infinite.",)),
@@ -124,10 +121,7 @@ class LeastSquares(Prepared):
         values = self.nats(self.fitted(queries)[1].ratios).tolist() if queries else []
         return [_EXTREMES.get(value) or Estimate(value) for value in values]
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        return {name: (Analytic(test),) for name, test in self.analytic_tests().items()}
-
-    def analytic_tests(self) -> dict[str, BatchTest]:
+    def tests(self) -> Mapping[str, Test]:
         return {
             "auto": self._default,
             "f": self._f,
@@ -135,6 +129,7 @@ class LeastSquares(Prepared):
             "lr": self._likelihood_ratio,
             "wald": self._wald,
             "toda-yamamoto": self._toda_yamamoto,
+            dumitrescu_hurlin.NAME: partial(dumitrescu_hurlin.outcomes, self.design),
         }
 
     def observed(self, query: Query, null: Null) -> float:
@@ -188,18 +183,23 @@ class LeastSquares(Prepared):
         return len(noise) * np.sum(noise**2, axis=1) / 2 + np.log(np.diag(root)[len(given) :]).sum()
 
     @cached_property
-    def _robust(self) -> "RobustTest":
-        from causalinfo.estimators.linear.robust import RobustTest  # its kernels load numba
-
-        return RobustTest(self.design, self.run)
+    def _score_test(self) -> LinearTest:
+        return LinearTest(self.design, self.run)
 
     @property
     def _n_rows(self) -> float:
         return self.design.n_rows - self.design.n_means + 1
 
     def _default(self, queries: Sequence[Query]) -> list[Outcome]:
-        gram, effects = self.fitted(queries)
-        return self._robust.outcomes(gram, queries, effects)
+        """Exact predictions need no test. The textbook's p-value is given where it tells another story."""
+        effects, outcomes = self.fitted(queries)[1], self._score_test.outcomes(queries)
+        plain, pvalues = textbook.f_test(effects).pvalue, np.array([each.pvalue for each in outcomes])
+        for i in np.flatnonzero(np.isin(effects.log_ratio, (0, np.inf))).tolist():
+            outcomes[i] = outcomes[i]._replace(pvalue=float(plain[i]))
+        if not any(found.words for found in self.design.signals.found):
+            for i in np.flatnonzero((plain <= _USUAL_LEVEL) != (pvalues <= _USUAL_LEVEL)).tolist():
+                outcomes[i] = outcomes[i]._replace(textbook_pvalue=float(plain[i]))
+        return outcomes
 
     def _f(self, queries: Sequence[Query]) -> list[Outcome]:
         return textbook.f_test(self.fitted(queries)[1]).outcomes("f")
@@ -240,11 +240,11 @@ class SparseFit(Prepared):
         estimates = self._dense.estimate(self.narrowed(queries))
         return [each._replace(notes=(_SPARSE, *each.notes)) for each in estimates]
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        def narrowing(test: BatchTest) -> Analytic:
-            return Analytic(lambda queries: test(self.narrowed(queries)))
+    def tests(self) -> Mapping[str, Test]:
+        def narrowing(test: Test) -> Test:
+            return lambda queries: test(self.narrowed(queries))
 
-        return {name: (narrowing(test),) for name, test in self._dense.analytic_tests().items()}
+        return {name: narrowing(test) for name, test in self._dense.tests().items()}
 
     def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
         return self._dense.resampled(self.narrowed([query])[0], null, draws)

@@ -5,38 +5,14 @@ passes nothing there. It is linear in the coefficients, so it needs no surrogate
 reverse link or the other channels. The jackknife gives the coefficients' covariance.
 """
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import fdtrc
 
-from causalinfo.core.design import Design
-from causalinfo.core.query import present
-from causalinfo.estimators.linear.adjusted import Adjusted
-from causalinfo.estimators.linear.drift import Drift
-from causalinfo.estimators.linear.lines import find_lines
 from causalinfo.estimators.linear.routes import Blocks, Panel, VarRoute, assemble, make_panels
 from causalinfo.estimators.linear.spectra import delays, inverse, node_slices, response
 from causalinfo.execution.run import Run
-
-
-def without_drift_and_lines(design: Design) -> Design:
-    """The same rows, less the trends and hum that would pass for the frequencies of any real link."""
-    drift, lines = Drift.of(design), find_lines(design)
-    if not (drift.degree or lines):
-        return design
-    samples = design.at_depth(0)
-    steps = np.searchsorted(samples.rows, design.rows[list(drift.steps)])
-    table = Adjusted(samples, drift._replace(steps=tuple(steps)).terms(samples), lines)
-    cleaned, columns = np.zeros_like(design.values), present(range(design.series.n_channels))
-    for rows in table.chunks(len(columns)):
-        cleaned[samples.rows[rows]] = table.columns(columns, rows)
-    trends = table.trends - table.trends.mean(axis=0)
-    cleaned[samples.rows] -= trends @ np.linalg.lstsq(trends, cleaned[samples.rows])[0]
-    signals = copy.copy(design.signals)
-    signals.standardized = signals.standardized._replace(values=cleaned)
-    return Design(signals, design.depth, design.rows)
 
 
 def frequency_pvalues(route: VarRoute, panels: Sequence[Panel], blocks: Blocks, run: Run) -> np.ndarray:

@@ -9,9 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalinfo.core.design import Design
-from causalinfo.core.protocol import Analytic, Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
-from causalinfo.estimators.hum import hum_tests
 from causalinfo.estimators.neural.models import Grown, LikelihoodName, require_likelihood
 from causalinfo.estimators.neural.responses import (
     GLITCH_NOTE,
@@ -21,15 +20,13 @@ from causalinfo.estimators.neural.responses import (
     ordinary_rows,
 )
 from causalinfo.execution.run import Run
-from causalinfo.inference.independence import FeatureTest
-from causalinfo.inference.queries import feature_test
+from causalinfo.inference.flexible_test import FlexibleTest, scores_for
 from causalinfo.numerics.smooth.regression import loo_residuals
 
 if TYPE_CHECKING:
     from causalinfo.estimators.neural.information import Prediction, Predictions
 
-_TEST_NAME = "residual and learned features"
-_LEARNED_SHARE = 1 / 3  # of the level
+_LEARNED_SHARE = 0.1  # of the level
 _LEARNED_ROWS = 8000
 _SETTLED = 1e-12
 _NODES_FOR_OWN_ORDER = 4
@@ -125,13 +122,12 @@ class PreparedNeural(Prepared):
         )
         return [self._estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
 
-    def tests(self) -> Mapping[str, tuple[Test, ...]]:
-        first = {"auto": Analytic(self._outcomes), "features": feature_test(self.design, self.run)}
-        return {name: (test, *self._hum_tests) for name, test in first.items()}
+    def tests(self) -> Mapping[str, Test]:
+        return {"auto": self._outcomes, "features": self._test.outcomes}
 
     @cached_property
-    def _hum_tests(self) -> tuple[Test, ...]:
-        return hum_tests(self.design, self.run)
+    def _test(self) -> FlexibleTest:
+        return FlexibleTest(self.design, self.run)
 
     def local(self, query: Query) -> np.ndarray:
         values = np.zeros(self.design.n_rows)
@@ -147,7 +143,7 @@ class PreparedNeural(Prepared):
         """Bonferroni's bound over the test of fixed features and that of the feature a network has learned."""
         from causalinfo.estimators.neural.information import pair_of
 
-        fixed = dict(zip(queries, feature_test(self.design, self.run).outcomes(queries), strict=True))
+        fixed = dict(zip(queries, self._test.outcomes(queries), strict=True))
         full = {q: pair_of(q)[1] for q in queries if len(q.target) == 1 and fixed[q].pvalue > _SETTLED}
         if missing := [each for each in full.values() if each not in self._fitted]:
             self._fit(missing)
@@ -159,7 +155,7 @@ class PreparedNeural(Prepared):
             min(1.0, fixed[q].pvalue / (1 - _LEARNED_SHARE), by_query.get(q, 1) / _LEARNED_SHARE)
             for q in queries
         )
-        return [fixed[q]._replace(pvalue=p, test=_TEST_NAME) for q, p in zip(queries, pvalues, strict=True)]
+        return [fixed[q]._replace(pvalue=p) for q, p in zip(queries, pvalues, strict=True)]
 
     def _learned_pvalue(self, query: Query, fitted: "Predictions") -> float:
         """Tests the network's response to that part of the source which the conditioning does not predict."""
@@ -170,12 +166,11 @@ class PreparedNeural(Prepared):
         effect = fitted.effect(query, loo_residuals(design.columns(query.source), given))
         if not (effect.confirmed and np.ptp(effect.change)):
             return 1.0
-        if query.given and np.ptp(effect.expected) > 1e-9:
-            given = np.column_stack([given, effect.expected])
-        test = FeatureTest(
-            design.columns(query.target), given, trial=design.trial, time=design.time, n_means=design.n_means
-        )
-        (two_sided,) = test.pvalues([effect.change / effect.change.std()])
+        reach = self._test.reaches.of(query)._replace(source=0)
+        deep = design.signals.history[design.rows] >= reach.own
+        expected = effect.expected[deep] if query.given and np.ptp(effect.expected) > 1e-9 else None
+        scores = scores_for(design.subset(deep), query, reach, expected)
+        (two_sided,) = np.exp(scores.log_pvalues([effect.change[deep] / effect.change.std()]))
         # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
         return float(ndtr(ndtri(two_sided / 2) / np.sqrt(2)))
 

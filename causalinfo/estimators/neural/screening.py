@@ -62,23 +62,23 @@ class Screen:
         """`bends` for the network's own output, which shows a curved function of many inputs: (problem, fold)."""
         output = output[..., :: self._stride]
         waves = _waves((output - output.mean(-1, keepdim=True)) / (output.std(-1, keepdim=True) + 1e-12))
-        squares = _squared_t(self._thinned(score).unsqueeze(-2), waves, waves.square())
+        squares = _squared_t(self.thinned(score).unsqueeze(-2), waves, waves.square())
         return _combined(squares[..., 0, 1:])
 
     def products(self, columns: Tensor, score: Tensor) -> Tensor:
         """The squared t statistic of each product of two `columns`: (problem, fold, column, column)."""
         values = self.table[:, :: self._stride][columns].float().clamp_(-REACH, REACH)
-        scored = values * self._thinned(score).unsqueeze(-2)
+        scored = values * self.thinned(score).unsqueeze(-2)
         return (scored @ values.mT).square() / (scored.square_() @ values.square_().mT + 1e-20)
 
-    def _thinned(self, score: Tensor) -> Tensor:
+    def thinned(self, score: Tensor) -> Tensor:
         score = score[..., :: self._stride]
         return (score / (score.abs().amax(-1, keepdim=True) + 1e-300)).float()
 
     def _wave_statistics(self, allowed: Tensor, score: Tensor) -> Tensor:
         first, last = int(allowed.min()), int(allowed.max()) + 1
         waves, squared = (each[first:last].flatten(0, 1) for each in (self._waves, self._squared_waves))
-        squares = _squared_t(self._thinned(score), waves, squared).unflatten(-1, (last - first, -1))
+        squares = _squared_t(self.thinned(score), waves, squared).unflatten(-1, (last - first, -1))
         return squares.take_along_dim(allowed[:, None, :, None] - first, -2)
 
     def _centred_gram(self) -> Tensor:

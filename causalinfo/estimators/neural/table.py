@@ -7,6 +7,7 @@ import torch
 from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 
+from causalinfo.background.offers import regressors
 from causalinfo.core.design import Design, Selection
 from causalinfo.core.query import Column, Columns
 from causalinfo.estimators.neural.sparse import FIRST_INPUT
@@ -30,7 +31,8 @@ class Table:
         self.design, self.columns, self.likelihoods, self.run = design, columns, likelihoods, run
         self.device = torch.device(run.torch_device())
         self._position = {column: FIRST_INPUT + i for i, column in enumerate(columns)}
-        timed = [c for c, name in likelihoods.items() if name in _DISCRETE and design.evoked_removed]
+        counted = [c for c, name in likelihoods.items() if name in _DISCRETE]
+        timed = [c for c in counted if design.evoked_removed or design.signals.found[c].fitted is not None]
         self._baselines = {channel: _baseline(design, channel) for channel in timed}
         self.width = FIRST_INPUT + len(columns) + len(timed)
 
@@ -64,8 +66,10 @@ class Table:
 def _baseline(design: Design, channel: int) -> np.ndarray:
     """(row,): the logarithm of the other trials' smoothed rate at each row's time, z-scored.
 
-    An evoked response cannot be subtracted from counts, so it becomes an input.
+    An evoked response cannot be subtracted from counts, so it becomes an input. Without one, the background does.
     """
+    if not design.evoked_removed:
+        return regressors(design, [channel]).sum(axis=1)
     counts, time = design.raw([(channel, 0)])[:, 0], design.time
     events, visits = np.bincount(time, counts), np.bincount(time).astype(float)
     width = max(_EVENTS_PER_BASELINE_STEP / max(events.mean(), 1e-3) / 2.5, 0.2)

@@ -1,5 +1,8 @@
 """How fine the structure is that trials share, for estimators that cannot subtract an evoked response."""
 
+from collections.abc import Iterable, Iterator
+from itertools import product
+
 import numba
 import numpy as np
 from scipy.special import chdtrc
@@ -19,18 +22,30 @@ def may_be_locked(design: Design) -> bool:
     return design.signals.evoked == "remove" and design.series.n_trials > 1
 
 
-def locked_scale(design: Design, values: np.ndarray, *, symbolic: bool) -> int | None:
-    """The shortest span, in samples, over which the mean across trials changes; None if it is flat.
+class Locking:
+    """For each channel, the shortest span of samples over which the mean across a condition's trials changes."""
 
-    `values` is (sample,). If it is `symbolic`, the means are the frequencies of its commonest codes.
-    """
-    series, valid = design.series, design.signals.valid
-    signals = [values]
-    if symbolic and len(counts := np.bincount(values[valid].astype(int))) > 2:
-        signals = [values == symbol for symbol in np.argsort(-counts, kind="stable")[:_SYMBOLS_WATCHED]]
-    centred = (np.where(valid, each - each[valid].mean(), 0) for each in signals)
-    scales = [_finest(each, series.lengths, _LEVEL / series.n_channels / len(signals)) for each in centred]
-    return min(filter(None, scales), default=None)
+    def __init__(self, design: Design) -> None:
+        self.signals, self._scales = design.signals, dict[int, list[int]]()
+
+    def finest(self, channels: Iterable[int]) -> int | None:
+        """None if all are flat."""
+        for channel in (channels := set(channels)) - self._scales.keys():
+            self._scales[channel] = list(filter(None, self._of_channel(channel)))
+        return min((scale for channel in channels for scale in self._scales[channel]), default=None)
+
+    def _of_channel(self, channel: int) -> Iterator[int | None]:
+        """For symbols, the means are the frequencies of the commonest."""
+        series, valid, condition = self.signals.series, self.signals.valid, self.signals.condition
+        watched = [values := series.values[:, channel]]
+        if len(series.labels[channel]) > 2:
+            commonest = np.argsort(-np.bincount(values[valid].astype(int)), kind="stable")
+            watched = [values == symbol for symbol in commonest[:_SYMBOLS_WATCHED]]
+        of_trial = condition[np.cumsum(series.lengths) - 1]
+        level = _LEVEL / series.n_channels / len(watched) / (of_trial.max() + 1)
+        for each, number in product(watched, np.unique(of_trial)):
+            centred = np.where(valid, each - each[valid].mean(), 0)
+            yield _finest(centred[condition == number], series.lengths[of_trial == number], level)
 
 
 def _finest(signal: np.ndarray, lengths: np.ndarray, level: float) -> int | None:

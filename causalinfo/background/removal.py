@@ -1,0 +1,153 @@
+"""Finds each channel's background, and takes it out of the signals."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from causalinfo.background import words
+from causalinfo.background.cycles import declared_season
+from causalinfo.background.model import Channel, Term
+from causalinfo.background.runs import filled_forward, is_switch
+from causalinfo.background.search import LEVEL, search
+from causalinfo.background.settings import Background
+from causalinfo.background.trials import trial_degree, wandering_lines
+from causalinfo.core.evoked import delayed
+from causalinfo.core.recursive import Recursive
+from causalinfo.core.signals import MANY_TRIALS, Evoked, Found, Signals
+from causalinfo.data.series import TimeSeries
+from causalinfo.execution.run import Run
+
+_DAY = 86_400
+_CALENDAR = _DAY, 7 * _DAY, 365.2425 * _DAY
+_RESPONSE_LAGS, _ROWS_A_RESPONSE_LAG = 32, 8
+_RESPONSE_CELLS = 2**24
+_NOISELESS = 1e-9  # of a channel's variance
+
+
+def signals_of(series: TimeSeries, evoked: Evoked, background: Background | None, run: Run) -> Signals:
+    """The series less its background. Without one, only its mean and its evoked response go."""
+    if background is None:
+        return Signals(series, evoked)
+    plain, channels, values = Signals(series, "keep"), range(series.n_channels), series.values.T
+    stimuli = [c for c in channels if series.names[c] in series.stimuli or is_switch(values[c], plain)]
+    continuous = [c for c in channels if series.kinds[c] == "continuous" and c not in stimuli]
+    gaps = {c: filled_forward(values[c], plain) for c in continuous}
+    signals = plain.with_design(evoked, stimuli, np.concatenate([np.empty(0, int), *gaps.values()]))
+    found = run.map(_Finder(signals, background, stimuli).find, channels)
+    if noiseless := tuple(series.names[c] for c in channels if found[c].scripted and c not in stimuli):
+        return signals_of(series.replace(stimuli=series.stimuli + noiseless), evoked, background, run)
+    for channel, filled in gaps.items():
+        if len(filled):
+            found[channel] = found[channel]._replace(words=(*found[channel].words, words.filled(len(filled))))
+    return signals.less(found)
+
+
+class _Finder:
+    """What the searches of all channels share."""
+
+    def __init__(self, signals: Signals, background: Background, stimuli: Sequence[int]) -> None:
+        self.signals, self.series, self.background, self.stimuli = (
+            signals,
+            signals.series,
+            background,
+            stimuli,
+        )
+        self.many = self.series.n_trials >= MANY_TRIALS
+        self.recursive = self._recursive()
+        self.suggested = [round(seconds * (self.series.sfreq or 0), 6) for seconds in _CALENDAR]
+        self.suggested = [period for period in self.suggested if period >= 2]
+
+    def find(self, channel: int) -> Found:
+        if channel in self.stimuli:
+            return self._stimulus(channel)
+        signals, recursive, numbers = self.signals, self.recursive, self.signals.numbers(channel)
+        lefts, described, size = list(numbers.T), words.of_recursive(recursive, self.series), 0
+        if recursive.size:
+            lefts = [recursive.residuals(values, signals.valid, signals.time) for values in lefts]
+        if not self.many:
+            lefts, terms, sizes = map(list, zip(*map(self._searched, lefts), strict=True))
+            described, size = described + max(terms, key=len), max(sizes)
+        if not described:
+            return Found()
+        left = np.column_stack(lefts)
+        if (
+            np.isfinite(left).any() and np.nanvar(left) < _NOISELESS
+        ):  # only an experimenter makes such a channel
+            return Found(scripted=True)
+        return Found(described, numbers - left, size, recursive)
+
+    def _stimulus(self, channel: int) -> Found:
+        """It has no background. If it is declared, or repeats exactly, nothing can be its cause."""
+        declared = self.series.names[channel] in self.series.stimuli
+        return Found(("a stimulus",), stimulus=True, scripted=declared or _repeats(self.series, channel))
+
+    def _recursive(self) -> Recursive:
+        """All channels lose the same: a filter that only one end of a link passed would make a link of its own."""
+        signals, background = self.signals, self.background
+        numbers = [
+            each
+            for c in range(self.series.n_channels)
+            if c not in self.stimuli
+            for each in signals.numbers(c).T
+        ]
+        declared = background.frequencies(self.series.sfreq)
+        if self.many:
+            declared += [k / period for period in background.periods for k in (1, 2, 3) if 2 * k <= period]
+        lines = wandering_lines(numbers, signals, declared)
+        if not self.many or background.levels is False:
+            return Recursive(-1, lines)
+        degrees = [trial_degree(each, signals, lines, LEVEL / len(numbers)) for each in numbers]
+        return Recursive(max([*degrees, 0 if background.levels else -1]), lines)
+
+    def _searched(self, values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...], int]:
+        """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""
+        series, signals = self.series, self.signals
+        left, described, size = values.copy(), list[str](), 0
+        for trial, samples in enumerate(self._trials):
+            valid = signals.valid[samples] & np.isfinite(values[samples])
+            if not valid.any():
+                continue
+            channel = Channel(np.where(valid, values[samples], 0), valid)
+            seasons = [declared_season(period, channel.length) for period in self.background.periods]
+            model = search(channel, [*self._responses(samples), *seasons], self.suggested)
+            terms = [term for term in (model.terms if model else ()) if term.kind != "response"]
+            if model and terms:
+                left[samples] = np.where(valid, model.left + model.response, np.nan)
+                where = f" in trial {trial}" if series.n_trials > 1 else ""
+                described += [words.of_term(term, series) + where for term in terms]
+                size += sum(term.size for term in terms)
+        if series.n_trials > 1 and self.background.levels is not False:
+            if described or self.background.levels or trial_degree(values, signals, (), LEVEL) >= 0:
+                counts = np.maximum(np.bincount(signals.trial, np.isfinite(left) & signals.valid), 1)
+                left -= (np.bincount(signals.trial, np.nan_to_num(left) * signals.valid) / counts)[
+                    signals.trial
+                ]
+                described, size = [words.LEVELS, *described], size + series.n_trials - 1
+        return left, tuple(described), size
+
+    @cached_property
+    def _trials(self) -> list[slice]:
+        ends = np.cumsum(self.series.lengths)
+        return [slice(end - length, end) for end, length in zip(ends, self.series.lengths, strict=True)]
+
+    def _responses(self, samples: slice) -> list[Term]:
+        """The stimuli's lags. With them in the model, a response is not taken for a season."""
+        if not self.stimuli:
+            return []
+        stimuli = self.signals.standardized.values[samples][:, self.stimuli].T
+        n_lags = min(
+            _RESPONSE_LAGS,
+            stimuli.shape[1] // (_ROWS_A_RESPONSE_LAG * len(stimuli)),
+            _RESPONSE_CELLS // stimuli.size,
+        )
+        return [Term("response", delayed(stimuli, n_lags))]
+
+
+def _repeats(series: TimeSeries, channel: int) -> bool:
+    """Whether the times between a channel's switches repeat exactly, through a recording or over the trials."""
+    values = series.values[:, channel]
+    if series.aligned and not np.ptp(np.nan_to_num(values).reshape(series.n_trials, -1), axis=0).any():
+        return True
+    lengths = np.diff(np.flatnonzero(np.abs(np.diff(values)) > 0))
+    return len(lengths) > 3 and bool((lengths[2:] == lengths[:-2]).all())

@@ -1,0 +1,151 @@
+"""Candidates for slow change: a trend, steps, a bump and a long wave. All are scored on a coarse grid."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.special import chdtrc
+
+from causalinfo.background.cycles import wave
+from causalinfo.background.model import Model, Term, whitening
+
+_CELLS = 128
+_HIGHEST_DEGREE = 5
+_MOST_STEPS = 8
+_MOST_CYCLES = 8
+
+
+class Grid:
+    """Sums over cells of time, from which any slow curve's gain follows, given the channel's own past."""
+
+    def __init__(self, model: Model) -> None:
+        channel = model.channel
+        n_cells = min(_CELLS, len(channel.is_row))
+        starts = np.arange(n_cells) * len(channel.is_row) // n_cells
+        self.edges = np.append(starts + channel.order, channel.length)
+        self.counts = np.add.reduceat(channel.is_row, starts, dtype=float)
+        sums = model.whitening.T @ np.add.reduceat(model.windows, starts, axis=1)
+        self.known = np.vstack([self.counts / np.sqrt(channel.n_rows), sums[:-1]])
+        self.variances = np.add.reduceat(np.square(model.innovations), starts) * (model.df / model.squares)
+        # An outlier or a burst of noise is no change of level.
+        self.scores = sums[-1] * np.sqrt(model.df / np.maximum(self.variances / (2 * self.counts + 4), 1))
+
+    def gains(self, curves: np.ndarray) -> np.ndarray:
+        """The χ² of each curve (curve, cell), discounted where the noise under it is large."""
+        squares = np.square(curves)
+        lengths = squares @ self.counts
+        free = np.maximum(lengths - np.square(curves @ self.known.T).sum(axis=1), 1e-6 * lengths) + 1e-9
+        return (
+            np.square(curves @ self.scores)
+            / free
+            / np.maximum(squares @ self.variances / (lengths + 1e-9), 1)
+        )
+
+    def orthogonal(self, curves: np.ndarray) -> np.ndarray:
+        """Each curve less what those before it explain, given the channel's own past."""
+        shared = curves @ self.known.T
+        products = curves * self.counts @ curves.T - shared @ shared.T
+        return (
+            whitening(products + 1e-6 * np.eye(len(curves)) * self.counts.sum()).T
+            @ curves
+            * np.sqrt(self.counts.sum())
+        )
+
+
+def slow_terms(model: Model, level: float) -> Iterator[Term]:
+    """The best of each family, if it might pass `level`."""
+    grid, time = Grid(model), np.arange(model.channel.length)
+    n_cells, start, span = len(grid.counts), grid.edges[0], np.ptp(grid.edges)
+    yield from _trend(model, grid, level)
+    yield from _steps(model, grid, level)
+    shapes, curves = _bumps(n_cells)
+    if (best := _best(grid, curves, level)) is not None:
+        top, width = shapes[best] * span + (start, 0)
+        yield Term("bump", _bump_columns((time - top) / width), (top,), n_rivals=len(curves) / 4)
+    cycles, curves = _waves(n_cells)
+    if (best := _best(grid, curves, level)) is not None:
+        yield wave(model, cycles[best] / span, model.channel.length / 2)
+
+
+def _best(grid: Grid, curves: np.ndarray, level: float) -> int | None:
+    gains = grid.gains(curves)
+    return int(gains.argmax()) if chdtrc(1, gains.max()) * len(curves) / 8 < level else None
+
+
+def _trend(model: Model, grid: Grid, level: float) -> Iterator[Term]:
+    """A straight line is so common, and costs so little, that it needs less evidence than the rest."""
+    have = max((len(term.columns) for term in model.terms if term.kind == "trend"), default=0)
+    if have == _HIGHEST_DEGREE:
+        return
+    gains = grid.gains(grid.orthogonal(_polynomials(len(grid.counts))))[have:]
+    rivals = np.arange(have + 1, _HIGHEST_DEGREE + 1) ** 2 / 5
+    pvalues = chdtrc(np.arange(1, len(gains) + 1), np.cumsum(gains)) * rivals
+    if pvalues[best := int(pvalues.argmin())] < level:
+        columns = legvander(np.linspace(-1, 1, model.channel.length), have + best + 1).T[1:]
+        yield Term("trend", columns, n_rivals=rivals[best])
+
+
+def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
+    """Several at once, since a level that rises and falls again shows in no single step."""
+    counts, scores = np.cumsum(grid.counts)[:-1], np.cumsum(grid.scores)[:-1]
+    known = np.cumsum(grid.known, axis=1)[:, :-1]
+    free, cells, gains = counts - np.square(known).sum(axis=0), [], []
+    for _ in range(min(_MOST_STEPS, len(counts) // 8)):
+        each = np.square(scores) / np.where(free > 1, free, np.inf)
+        if not each[cell := int(each.argmax())]:
+            break
+        cells.append(cell)
+        gains.append(each[cell])
+        direction = (np.minimum(counts, counts[cell]) - known[:, cell] @ known) / np.sqrt(free[cell])
+        scores = scores - direction * (scores[cell] / np.sqrt(free[cell]))
+        known, free = np.vstack([known, direction]), free - np.square(direction)
+    n_steps = np.arange(1, len(cells) + 1)
+    log_rivals = np.cumsum(np.log(len(counts) / n_steps))
+    evidence = np.log(chdtrc(n_steps, np.cumsum(gains)) + 1e-300) + log_rivals
+    if len(cells) and evidence[best := int(evidence.argmin())] < np.log(level):
+        at = _sharpened(model, np.sort(grid.edges[1:][cells[: best + 1]]), 2 * np.diff(grid.edges).max())
+        columns = np.arange(model.channel.length) >= at[:, None]
+        yield Term("steps", columns.astype(float), tuple(at), n_rivals=np.exp(log_rivals[best]))
+
+
+def _sharpened(model: Model, steps: np.ndarray, reach: int) -> np.ndarray:
+    """Each step at the sample that best splits the stretch between its neighbours in two."""
+    edges, signal, valid = [0, *steps.tolist(), model.channel.length], model.left, model.channel.valid
+    reach = max(reach, 2 * model.channel.order)
+    for i, step in enumerate(steps.tolist(), 1):
+        around = slice(max(edges[i - 1], step - 3 * reach), min(edges[i + 1], step + 3 * reach))
+        before, sums = np.cumsum(valid[around]), np.cumsum(signal[around] * valid[around])
+        contrast = (sums * before[-1] - sums[-1] * before) ** 2 / (before * (before[-1] - before) + 1)
+        edges[i] = around.start + 1 + int(contrast.argmax())
+    return np.unique(edges[1:-1])
+
+
+def _bump_columns(distance: np.ndarray) -> np.ndarray:
+    """A bell, and its changes with its place and its width, which the grid fixes only roughly."""
+    return np.exp(-np.minimum(distance**2, 50)) * distance ** np.arange(3)[:, None]
+
+
+def _centres(n_cells: int) -> np.ndarray:
+    return (np.arange(n_cells) + 0.5) / n_cells
+
+
+@lru_cache(maxsize=4)
+def _polynomials(n_cells: int) -> np.ndarray:
+    return legvander(2 * _centres(n_cells) - 1, _HIGHEST_DEGREE).T[1:]
+
+
+@lru_cache(maxsize=4)
+def _bumps(n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's top and width as shares of the recording, and its curve."""
+    widths = 0.2 / 1.6 ** np.arange(np.log(n_cells / 10) / np.log(1.6))
+    shapes = np.array([(top, width) for width in widths for top in np.arange(0, 1, width / 2)])
+    return shapes, np.exp(-np.minimum(((_centres(n_cells) - shapes[:, :1]) / shapes[:, 1:]) ** 2, 50))
+
+
+@lru_cache(maxsize=4)
+def _waves(n_cells: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's cycles in the recording, and its curve."""
+    cycles, phases = np.meshgrid(np.arange(1.5, _MOST_CYCLES, 0.25), np.arange(4) / 8)
+    angles = cycles.reshape(-1, 1) * _centres(n_cells) + phases.reshape(-1, 1)
+    return cycles.ravel(), np.cos(2 * np.pi * angles)

@@ -1,0 +1,178 @@
+"""The scores of one target against any source, given a smooth function of the conditioning block.
+
+The target and each source column lose what that function predicts of them. What is left of the target, and its
+size, are then scored against a few features of what is left of the source. A false link needs both regressions to
+err in the same way.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from causalinfo.inference.features import Fit, Sources, bounded
+from causalinfo.inference.looks import Looks, combined, falling
+from causalinfo.inference.variances import inflation
+from causalinfo.numerics.smooth.basis import MAX_TERMS
+from causalinfo.numerics.smooth.curves import normalise, squash, standardise
+from causalinfo.numerics.smooth.regression import smooth_span
+from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
+from causalinfo.numerics.tails import log_chi2_tail
+
+LINEAR_SHARE = 0.5  # of the level; the rest goes to curves, products and the spread
+SCREENING_TERMS = 64
+_FAR_CURVES_SHARE = 0.2  # of the curves' part, in a scan
+_RECENT_SIZES = 4, 16, 64  # rows over which the target's own past sets its spread
+_BATCH_CELLS = 40_000
+
+
+class Response(NamedTuple):
+    """What is left of one target column, and of its size. Each has length 1."""
+
+    mean: np.ndarray
+    spread: np.ndarray
+
+
+class FeatureScores:
+    """`target` is (row,) or (row, column), and `given` is (row, column). Rows are in time order.
+
+    `linear` holds further conditions that enter as they are. `n_means` counts the means that were subtracted
+    beforehand, such as one for each time of an evoked response.
+
+    `screening` is for choosing predictors. It fits fewer terms, and takes the target's residual to have no
+    memory. Until every predictor is in, the missing ones give it a memory that would hide them.
+    """
+
+    def __init__(
+        self,
+        target: np.ndarray,
+        given: np.ndarray,
+        linear: np.ndarray | None = None,
+        *,
+        n_means: float = 1,
+        screening: bool = False,
+    ) -> None:
+        responses, conditions = by_column(target), by_column(given)
+        extra = conditions[:0] if linear is None else by_column(linear)
+        self._n_rows, self._screening = responses.shape[1], screening
+        self._fit = Fit(
+            smooth_span(responses, conditions, extra, SCREENING_TERMS if screening else MAX_TERMS)
+        )
+        self._n_linear = len(conditions) + len(extra)
+        self._free_share = np.clip(1 - (n_means - 1) / self._n_rows, 0, 1)
+        self.df = max(self._free_share * (self._n_rows - len(self._fit.basis)), 1)
+        self._partners = bounded(conditions)
+        # Whitened, so that a link to the small difference of two target columns shows.
+        residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
+        self.responses = [self._response(each) for each in residuals if each.any()]
+
+    def _response(self, residual: np.ndarray) -> Response:
+        """The residual with its outliers tamed, and its size, both free of the conditioning block."""
+        scaled, slack = standardise(residual), self._fit.slack
+        size = np.square(squash(scaled / np.sqrt(slack), 2.0))
+        mean, spread = remove(np.stack([squash(scaled, 6.0), size]), self._fit.basis)
+        # Leverage changes the shape of every residual alike, and a large residual follows large ones. Neither is a link.
+        recent = [
+            np.roll(uniform_filter1d(size, n, origin=(n - 1) // 2), 1)
+            for n in _RECENT_SIZES
+            if 8 * n < len(size)
+        ]
+        shapes = linear_span(self._fit.residuals(np.stack([slack, slack**2, slack**4, *recent])))
+        return Response(*normalise(np.stack([mean, remove(spread, shapes)])))
+
+    def log_pvalues(self, sources: Sequence[np.ndarray]) -> np.ndarray:
+        """One for each source, a (row,) or (row, column) array, by all the looks at just its columns."""
+        result, widths = (
+            np.zeros(len(sources)),
+            np.array([np.size(source) // len(source) for source in sources]),
+        )
+        for width in np.unique(widths[widths > 0]) if self.responses else ():
+            members = np.flatnonzero(widths == width)
+            size = max(1, _BATCH_CELLS // (width * self._n_rows))
+            for batch in np.split(members, range(size, len(members), size)):
+                block = Sources(np.stack([by_column(sources[index]) for index in batch]), self._fit)
+                linear = [self._grouped(block.linear, 1, each.mean) for each in self.responses]
+                both = np.column_stack([_equally(np.transpose(linear)), self._curved(block)])
+                result[batch] = combined(both, np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
+        return result
+
+    def linear_chi_squares(self, source: np.ndarray, looks: Looks) -> np.ndarray:
+        """(feature,), summed over the target's columns, for a source (row, column) in order of lag."""
+        columns = self._fit.residuals(by_column(source))
+        features = np.vstack(
+            [_in_turn(columns[: looks.n_nested]), _in_turn(columns[::-1][: len(columns) * looks.scans])]
+        )
+        residuals = np.array([each.mean for each in self.responses])
+        squares = np.square(features @ residuals.T)
+        variances = inflation([(features, residuals)], self._n_rows, self._n_linear)
+        return ((self.df - 1) * squares / np.maximum(1 - squares, 1e-15) / variances).sum(axis=1)
+
+    def curved_log_pvalue(self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray) -> float:
+        """Of the looks that are not linear: all of them at `source`, and the squares of the `far` columns."""
+        near = self._curved(Sources(by_column(source)[None], self._fit))
+        if not len(far_lags):
+            return float(near[0])
+        squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
+        each = [
+            self._grouped(squares, np.sqrt(self._fit.slack.mean()), response.mean)
+            for response in self.responses
+        ]
+        shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * falling(far_lags))
+        return float(combined(np.append(near, _equally(np.transpose(each))), shares))
+
+    def _curved(self, sources: Sources) -> np.ndarray:
+        """(source,): the log p-value of the curves, the products and the spread."""
+        found, shares = [], []
+        for response in self.responses:
+            for look in sources.looks(self._partners, response.mean):
+                residual = response.spread if look.at_spread else response.mean
+                log_pvalues = self._grouped(look.features, look.discount, residual, self._n_rows).reshape(
+                    len(sources.linear), -1
+                )
+                found.append(_best_of(log_pvalues, look.n_rivals))
+                shares += [look.share / log_pvalues.shape[1] / len(self.responses)] * log_pvalues.shape[1]
+        return combined(np.hstack(found), np.array(shares))
+
+    def _grouped(
+        self, groups: np.ndarray, discount: np.ndarray | float, residual: np.ndarray, df: float = 0
+    ) -> np.ndarray:
+        """(group,): the log p-value of each group's χ², from (group, feature, row)."""
+        spectrum, rotation = np.linalg.eigh(groups @ groups.mT)
+        kept = spectrum > 1e-12 * spectrum[:, -1:] + 1e-200
+        features = (rotation.mT * (kept / np.sqrt(np.where(kept, spectrum, 1)))[..., None]) @ groups
+        flat = features.reshape(-1, self._n_rows)
+        variances = inflation([(flat, residual[None])], self._n_rows, fitted=True, timed=not self._screening)
+        squares = np.square(features @ residual * discount) / variances.reshape(kept.shape)
+        return log_chi2_tail(
+            (df * self._free_share or self.df) * squares.sum(axis=1), np.maximum(kept.sum(axis=1), 1)
+        )
+
+    def best_pair(self, columns: np.ndarray, rows: slice) -> tuple[int, int]:
+        """The two columns, given at `rows`, whose product best predicts the target: a lead, and no test."""
+        factors = bounded(by_column(columns)).astype(np.float32)
+        scores = np.zeros((len(factors),) * 2, np.float32)
+        for response in self.responses:
+            weighted = factors * response.mean[rows].astype(np.float32)
+            variance = np.square(weighted) @ np.square(factors).T + 1e-9
+            scores = np.maximum(scores, np.square(weighted @ factors.T) / variance)
+        np.fill_diagonal(scores, -1)
+        return divmod(int(scores.argmax()), len(scores))
+
+
+def _in_turn(columns: np.ndarray) -> np.ndarray:
+    """Each column given those before it, at length 1; or 0, where they determine it."""
+    orthonormal, root = np.linalg.qr(columns.T)
+    return np.ascontiguousarray(
+        orthonormal.T * (np.abs(root.diagonal()) > 1e-11 * np.abs(root).max(initial=0))[:, None]
+    )
+
+
+def _equally(log_pvalues: np.ndarray) -> np.ndarray:
+    return combined(log_pvalues, np.full(log_pvalues.shape[-1], 1 / log_pvalues.shape[-1]))
+
+
+def _best_of(log_pvalues: np.ndarray, n_rivals: int) -> np.ndarray:
+    """Šidák's correction, for a feature that was the most promising of so many."""
+    exact = np.log(-np.expm1(n_rivals * np.log1p(-np.exp(np.clip(log_pvalues, -30, -1e-9)))))
+    return np.where(log_pvalues > -30, exact, log_pvalues + np.log(n_rivals))

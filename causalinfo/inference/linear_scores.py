@@ -1,0 +1,146 @@
+"""The scores of many links in one linear model, from one factorisation of its Gram matrix.
+
+The factor's columns are the data's, in coordinates where the model's predictors come first and the rest is what
+they leave. A block's *duals* span what it alone adds to the predictors, so adding them takes it out of the model.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from causalinfo.core.query import Column, Columns
+from causalinfo.inference.looks import Looks
+from causalinfo.inference.variances import inflation
+from causalinfo.numerics.gram import Gram, duals_of
+
+_CHUNK_CELLS = 2**23
+_BATCH_CELLS = 2**21
+_SAFE_IN_SINGLE_PRECISION = 1e3
+
+
+class Blocks(NamedTuple):
+    """Blocks of columns, each made orthonormal given the predictors other than its own."""
+
+    duals: np.ndarray  # (block, predictor, dual)
+    inside: np.ndarray  # (block, predictor, column): the columns' coordinates among the predictors
+    outside: np.ndarray  # (block, other coordinate, column)
+    own: np.ndarray  # (block, dual, column): `inside` along the duals
+    root: np.ndarray  # (block, column, column): from the orthonormal columns back to the data's
+
+    def coordinates(self, mixtures: np.ndarray) -> np.ndarray:
+        """(block and mixture, coordinate)."""
+        return _flat(np.concatenate([self.duals @ (self.own @ mixtures), self.outside @ mixtures], axis=1))
+
+
+class LinearScores:
+    """`sources` are in order of lag. Each of the `targets` is its older past and then its `width` present columns."""
+
+    def __init__(
+        self,
+        gram: Gram,
+        scope: frozenset[Column],
+        sources: Sequence[Columns],
+        targets: Sequence[Columns],
+        width: int,
+    ) -> None:
+        self.gram, self.scope, self.width = gram, scope, width
+        self.columns = (*sorted(scope), *sorted(set().union(*sources, *targets) - scope))
+        self.root = gram.root(self.columns)
+        self.sources = self._blocks([source[::-1] for source in sources])
+        self.targets = self._blocks(targets)
+        self.n_fitted = len(scope.union(sources[0], targets[0])) - width
+        self.df = max(gram.table.n_rows - gram.table.n_means - self.n_fitted - (width - 1), 1)
+
+    def _blocks(self, blocks: Sequence[Columns]) -> Blocks:
+        position, size = {column: i for i, column in enumerate(self.columns)}, len(self.scope)
+        index = np.array([[position[column] for column in block] for block in blocks])
+        duals = duals_of(self.root[:size, :size], index[index < size].reshape(len(index), -1))
+        inside, outside = np.split(self.root.T[index].mT, [size], axis=1)
+        orthonormal, root = np.linalg.qr(np.concatenate([duals.mT @ inside, outside], axis=1))
+        own, outside = np.split(orthonormal, [duals.shape[2]], axis=1)
+        return Blocks(duals, inside @ np.linalg.inv(root), outside, own, root)
+
+    def chi_squares(self, pairs: np.ndarray, looks: Looks, *, robust: bool = True) -> np.ndarray:
+        """(pair, feature), summed over the target's columns, for `pairs` (source, target)."""
+        n_columns = self.sources.root.shape[1]
+        nested = np.linalg.qr(self.sources.root[:, :, ::-1][:, :, : looks.n_nested]).Q
+        step = max(_BATCH_CELLS // (n_columns + self.targets.root.shape[1]) ** 2, 1)
+        batches = (pairs[first : first + step] for first in range(0, len(pairs), step))
+        squares = np.concatenate(
+            [self._squares(batch, nested[batch[:, 0]], looks.scans) for batch in batches]
+        )
+        if robust:
+            innovations = np.broadcast_to(
+                np.eye(n_columns)[:, : n_columns * looks.scans],
+                (len(nested), n_columns, n_columns * looks.scans),
+            )
+            squares /= self._inflation(np.concatenate([nested, innovations], axis=2))[
+                pairs[:, 0], :, pairs[:, 1]
+            ]
+        return squares.sum(axis=2)
+
+    def _squares(self, pairs: np.ndarray, nested: np.ndarray, scans: bool) -> np.ndarray:
+        """(pair, feature, target column), under the usual variance."""
+        products, size = self._products(pairs), self.sources.root.shape[1] + self.width
+        diagonal = np.einsum("pii->pi", products)
+        diagonal *= 1 + 1e-14
+        diagonal += 1e-13
+        root = np.linalg.cholesky(products, upper=True)[:, -size:, -size:]
+        source, noise = root[:, : -self.width, : -self.width], root[:, -self.width :, -self.width :]
+        scores = root[:, : -self.width, -self.width :] @ np.linalg.inv(noise)
+        along = np.linalg.qr(source @ nested).Q.mT @ scores
+        return self.df * np.square(np.concatenate([along, scores], axis=1) if scans else along)
+
+    def _products(self, pairs: np.ndarray) -> np.ndarray:
+        """(pair, column, column) of the target's older past, the source and the target, given all else."""
+        x, y, (source, target) = self.sources, self.targets, pairs.T
+
+        def crossed(of_sources: np.ndarray, of_targets: np.ndarray) -> np.ndarray:
+            used, place = np.unique(source, return_inverse=True)
+            table = _flat(of_sources[used]) @ _flat(of_targets).T
+            return table.reshape(len(used), of_sources.shape[2], *of_targets.shape[::2])[place, :, target]
+
+        along = np.concatenate([x.own[source], crossed(x.duals, y.inside)], axis=2)
+        if y.duals.shape[2]:  # the target is among the predictors, so its duals come back too
+            cosines = crossed(x.duals, y.duals)
+            of_target = np.concatenate([crossed(x.inside, y.duals).mT, y.own[target]], axis=2)
+            sines = np.linalg.cholesky((1 + 1e-14) * np.eye(cosines.shape[1]) - cosines @ cosines.mT)
+            along = np.concatenate([np.linalg.solve(sines, along - cosines @ of_target), of_target], axis=1)
+        products, size = along.mT @ along, x.root.shape[1]
+        between = crossed(x.outside, y.outside)
+        products[:, :size, :size] += (x.outside.mT @ x.outside)[source]
+        products[:, size:, size:] += (y.outside.mT @ y.outside)[target]
+        products[:, :size, size:] += between
+        products[:, size:, :size] += between.mT
+        end = products.shape[1]
+        order = np.r_[size : end - self.width, :size, end - self.width : end]
+        return products[:, order[:, None], order]
+
+    def _inflation(self, mixtures: np.ndarray) -> np.ndarray:
+        """(source, feature, target, target column)."""
+        present = np.eye(self.targets.root.shape[1])[:, -self.width :]
+        coordinates = np.concatenate([self.sources.coordinates(mixtures), self.targets.coordinates(present)])
+        weights, n_rows = lapack.dtrtrs(self.root, coordinates.T)[0].T, self.gram.table.n_rows
+        if np.abs(weights).max() * np.sqrt(n_rows) < _SAFE_IN_SINGLE_PRECISION:
+            weights = weights.astype(np.float32)
+        fitted = self.sources.duals.shape[2] == mixtures.shape[1]
+        found = inflation(
+            self._chunks(weights, len(mixtures) * mixtures.shape[2]), n_rows, self.n_fitted, fitted=fitted
+        )
+        return found.reshape(*mixtures.shape[::2], -1, self.width)
+
+    def _chunks(self, weights: np.ndarray, n_features: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        n_rows = self.gram.table.n_rows
+        step = -(-n_rows // -(-n_rows * max(weights.shape) // _CHUNK_CELLS))
+        for first in range(0, n_rows, step):
+            values = weights @ self.gram.centred(self.columns, slice(first, first + step)).T.astype(
+                weights.dtype, copy=False
+            )
+            yield values[:n_features], values[n_features:]
+
+
+def _flat(blocks: np.ndarray) -> np.ndarray:
+    """From (block, coordinate, column) to (block and column, coordinate)."""
+    return blocks.mT.reshape(len(blocks) * blocks.shape[2], blocks.shape[1])

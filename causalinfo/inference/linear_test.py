@@ -1,0 +1,160 @@
+"""The default test's linear looks, for a batch of queries."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causalinfo.core.design import Design
+from causalinfo.core.protocol import Outcome
+from causalinfo.core.query import Column, Columns, Query
+from causalinfo.execution.run import Run
+from causalinfo.inference.linear_scores import LinearScores
+from causalinfo.inference.looks import Looks, combined, looks_at
+from causalinfo.inference.panels import is_short_panel, panel_scores
+from causalinfo.inference.reach import Reach, Reaches
+from causalinfo.numerics.gram import Gram
+
+TEST_NAME = "score"
+_ROWS_A_SPARE_LAG = 50  # own lags this few cost a target nothing, so those that need fewer share one fit
+
+
+class Evidence(NamedTuple):
+    """What the looks at one link found. The statistic and its degrees of freedom are the best look's."""
+
+    log_pvalue: float
+    statistic: float
+    df: tuple[int, int]
+    delay: int  # the single lag with the most evidence, in a scan
+
+    def outcome(self) -> Outcome:
+        return Outcome(float(np.exp(self.log_pvalue)), TEST_NAME, self.statistic, self.df)
+
+
+def evidence_of(chi_squares: np.ndarray, looks: Looks, width: int, df: float) -> list[Evidence]:
+    """From (link, feature), where each feature has `width` degrees of freedom."""
+    log_pvalues = looks.log_pvalues(chi_squares, width, df)
+    best = np.argmin(log_pvalues - np.log(looks.shares), axis=1)
+    numerators = (looks.members.sum(axis=1) * width).astype(int)[best]
+    statistics = np.vecdot(chi_squares, looks.members[best]) / numerators
+    found = (
+        combined(log_pvalues, looks.shares),
+        statistics,
+        numerators,
+        looks.delays[np.argmin(np.where(looks.delays >= 0, log_pvalues, 1), axis=1)],
+    )
+    rows = zip(*(each.tolist() for each in found), strict=True)
+    return [
+        Evidence(log_pvalue, statistic, (top, round(df)), lag) for log_pvalue, statistic, top, lag in rows
+    ]
+
+
+def panel_evidence(design: Design, query: Query, reach: Reach) -> Evidence:
+    looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
+    chi_squares, df = panel_scores(design, query, reach, looks)
+    return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
+
+
+class _Family(NamedTuple):
+    """Queries of one shape that share a model."""
+
+    scope: frozenset[Column]
+    reach: Reach
+    shape: tuple[object, ...]
+
+
+class LinearTest:
+    """Without `robust`, the scores have the usual variance alone, which is enough for choosing lags."""
+
+    def __init__(self, design: Design, run: Run, *, robust: bool = True) -> None:
+        self.design, self.run, self.robust, self.reaches = design, run, robust, Reaches(design)
+        self._latest: Gram | None = None
+
+    def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
+        return [each.outcome() for each in self.evidence(queries)]
+
+    def evidence(self, queries: Sequence[Query]) -> list[Evidence]:
+        found: dict[Query, Evidence] = {}
+        panels = {q.target for q in {q.target: q for q in queries}.values() if is_short_panel(self.design, q)}
+        for query in (query for query in queries if query.target in panels):
+            found[query] = panel_evidence(self.design, query, self.reaches.of(query))
+        for families in self._by_depth([query for query in queries if query.target not in panels]):
+            gram = self._gram(families)
+            answers = self.run.map(lambda each: self._family(gram, *each), list(families.items()), "testing")  # noqa: B023
+            for members, answer in zip(families.values(), answers, strict=True):
+                found.update(zip(members, answer, strict=True))
+        return [found[query] for query in queries]
+
+    def _by_depth(self, queries: Sequence[Query]) -> Iterator[dict[_Family, list[Query]]]:
+        """The families that share a Gram matrix. Targets with a long memory have their own, and cost the rest no rows."""
+        groups: dict[tuple[object, ...], list[Query]] = defaultdict(list)
+        shapes = {source: tuple(lag for _, lag in source) for source in {query.source for query in queries}}
+        for query in queries:
+            source, target, scope = query
+            groups[scope, target, shapes[source], source[0][0] == target[0][0]].append(query)
+        reaches = [(members, self.reaches.of(members[0])) for members in groups.values()]
+        usual = max(self.design.depth, self.design.n_rows // _ROWS_A_SPARE_LAG)
+        for long in (False, True):
+            chosen = [
+                (members, reach)
+                for members, reach in reaches
+                if (reach.own > max(usual, reach.source)) == long
+            ]
+            own, families = max((reach.own for _, reach in chosen), default=0), defaultdict(list)
+            for members, reach in chosen:
+                source, target, scope = query = members[0]
+                reach = (
+                    reach._replace(own=own) if self.design.depth and source[0][0] != target[0][0] else reach
+                )
+                inside = scope.issuperset(target)
+                shape = shapes[source], len(target), inside, len(reach.older(query))
+                families[
+                    _Family(
+                        scope if inside or scope.isdisjoint(target) else scope.difference(target),
+                        reach,
+                        shape,
+                    )
+                ] += members
+            if families:
+                yield families
+
+    def _gram(self, families: dict[_Family, list[Query]]) -> Gram:
+        """The latest is kept, since a network's instantaneous edges need no further columns."""
+        columns: set[Column] = set()
+        for family, members in families.items():
+            sources, targets = _blocks(family.reach, members)
+            columns.update(family.scope, *sources.values(), *targets.values())
+        design = Reach(*map(max, zip(*(family.reach for family in families), strict=True))).rows(self.design)
+        latest = self._latest
+        if latest is None or latest.table.n_rows != design.n_rows or not columns.issubset(latest.position):
+            latest = self._latest = Gram(design, sorted(columns))
+        return latest
+
+    def _family(self, gram: Gram, family: _Family, members: Sequence[Query]) -> list[Evidence]:
+        sources, targets = _blocks(family.reach, members)
+        width, looks = len(members[0].target), _looks(family.reach, members[0].source)
+        scores = LinearScores(gram, family.scope, list(sources.values()), list(targets.values()), width)
+        source_of, target_of = ({block: i for i, block in enumerate(each)} for each in (sources, targets))
+        pairs = np.array([(source_of[source], target_of[target]) for source, target, _ in members])
+        chi_squares = scores.chi_squares(pairs, looks, robust=self.robust)
+        # A background that source and target both lost has used up rows.
+        sizes = [
+            [max(self.design.signals.found[c].size for c, _ in block) for block in each]
+            for each in (sources, targets)
+        ]
+        spent = np.minimum(np.take(sizes[0], pairs[:, 0]), np.take(sizes[1], pairs[:, 1]))
+        return evidence_of(
+            chi_squares * np.maximum(1 - spent / scores.df, 0)[:, None], looks, width, scores.df
+        )
+
+
+def _blocks(reach: Reach, members: Sequence[Query]) -> tuple[dict[Columns, Columns], dict[Columns, Columns]]:
+    """The columns that the test takes for each source, and for each target."""
+    by_target = {query.target: query for query in members}
+    sources = {source: reach.scanned(source) for source in dict.fromkeys(query.source for query in members)}
+    return sources, {target: reach.older(query) + target for target, query in by_target.items()}
+
+
+def _looks(reach: Reach, source: Columns) -> Looks:
+    return looks_at(tuple(lag for _, lag in reach.scanned(source)), scan=reach.source > 1)

@@ -1,0 +1,101 @@
+"""How far back a test looks: into the target's own past, and over the source's lags."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from causalinfo.core.design import Design
+from causalinfo.core.query import Columns, Query, lagged
+
+_LONGEST_MEMORY = 256
+_FIRST_TRY = 32
+_MOST_COLUMNS = 2600  # of all channels together, which bounds the memory of a wide network
+_ROWS_AN_OWN_LAG, _ROWS_A_SCANNED_LAG = 8, 10
+_ROWS_SPENT = 1 / 6  # the share of the rows that short trials may lose
+
+
+class Reach(NamedTuple):
+    """The longest lags, of the target and of the source. 0 means those of the query alone."""
+
+    own: int
+    source: int
+
+    def older(self, query: Query) -> Columns:
+        """The target's lags that the query lacks."""
+        own = lagged((channel for channel, _ in query.target), range(1, self.own + 1))
+        return tuple(column for column in own if column not in query.scope)
+
+    def scanned(self, source: Columns) -> Columns:
+        """The source's columns and its further lags, in order of lag."""
+        further = lagged({channel for channel, _ in source}, range(1, self.source + 1))
+        return tuple(sorted({*source, *further}, key=lambda column: column[::-1]))
+
+    def rows(self, design: Design) -> Design:
+        return design.deepened(max(self)) if max(self) > design.depth else design
+
+
+class Reaches:
+    """Settles each query's reach from what its target remembers and what the rows allow."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self._memory = design, dict[tuple[int, float], int]()
+        history = design.signals.history[design.rows]
+        spared = int(np.quantile(history, _ROWS_SPENT, method="lower"))
+        affordable = _MOST_COLUMNS // design.series.n_channels, len(design.values) // _ROWS_AN_OWN_LAG
+        self._limits = Reach(
+            min(spared, _LONGEST_MEMORY, *affordable), min(spared, design.scan, affordable[0])
+        )
+
+    def of(self, query: Query) -> Reach:
+        targets, sources = ({channel for channel, _ in block} for block in query[1::-1])
+        if not self.design.depth or targets & sources:  # rows in no order, or a channel's link to itself
+            return Reach(0, 0)
+        width = self.design.signals.width
+        spare = max(int(self.design.n_rows - self.design.n_means) - 2 * len(query.scope), 0) + 4
+        scanned = min(self._limits.source, spare // (_ROWS_A_SCANNED_LAG * sum(map(width, sources)))) * any(
+            lag for _, lag in query.source
+        )
+        # A source that echoes the target can hold what is too faint for the criterion to see.
+        memory = max(map(self.memory, targets))
+        wanted = memory + min(memory, scanned)
+        return Reach(
+            min(wanted, self._limits.own, spare // (_ROWS_AN_OWN_LAG * sum(map(width, targets)))), scanned
+        )
+
+    def memory(self, channel: int, price: float = 2) -> int:
+        """The order of the channel's own autoregression, where a lag must earn its `price` in χ²: by default Akaike's."""
+        if (channel, price) not in self._memory:
+            whole = self.design.at_depth(0)
+            starts, lengths = whole.rows[whole.segments[:-1]], np.diff(whole.segments)
+            self._memory[channel, price] = _burg_order(
+                whole.signals.numbers(channel)[:, 0], starts, lengths, self._limits.own, price
+            )
+        return self._memory[channel, price]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _burg_order(
+    values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, longest: int, price: float
+) -> int:
+    """Burg's recursion stays accurate on filtered data. It goes on while the latest half of the lags still help."""
+    forward, backward = values.copy(), values.copy()
+    best, gain, most, reflection = 0, 0.0, 0.0, 0.0
+    for order in range(1, longest + 1):
+        shared, total, count = 0.0, 1e-300, 0
+        for start, length in zip(starts, lengths):  # noqa: B905 (numba has no `strict`)
+            ahead, behind = forward[start + order - 1 : start + length], backward[start:]
+            for i in range(len(ahead)):
+                ahead[i], behind[i] = ahead[i] - reflection * behind[i], behind[i] - reflection * ahead[i]
+            ahead = ahead[1:]
+            for i in range(len(ahead)):
+                shared += ahead[i] * behind[i]
+                total += ahead[i] ** 2 + behind[i] ** 2
+            count += len(ahead)
+        reflection = 2 * shared / total
+        gain -= count * np.log(max(1 - reflection**2, 1e-30)) + price
+        if gain > most:
+            best, most = order, gain
+        if order >= max(_FIRST_TRY, 2 * best + 8):
+            break
+    return best

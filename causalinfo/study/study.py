@@ -1,0 +1,130 @@
+"""The study behind every verb: its background, its rows and its lags."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from causalinfo.background.removal import signals_of
+from causalinfo.background.settings import Background, BackgroundLike, checked_background
+from causalinfo.core.design import Design
+from causalinfo.core.lags import Lagging, Lags, LagsLike, is_automatic, require_positive_integer
+from causalinfo.core.measures import Roles
+from causalinfo.core.protocol import Estimator, Prepared
+from causalinfo.core.query import Query, lagged, present
+from causalinfo.core.signals import Evoked, Signals
+from causalinfo.data.checks import remarks
+from causalinfo.data.errors import DataError
+from causalinfo.data.series import TimeSeries
+from causalinfo.execution.run import Run
+from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
+from causalinfo.selection.delays import far_delays, scan_ceiling
+from causalinfo.selection.forward import select, singly
+from causalinfo.selection.orders import PAST_LEVEL, Order, select_order
+from causalinfo.study.mixing import mixing_notes
+
+
+class Request(NamedTuple):
+    """The options that settle a study, as a verb takes them."""
+
+    lags: LagsLike
+    evoked: Evoked
+    background: BackgroundLike
+    test: TestLike = "auto"
+    source_lags: Iterable[int] | None = None
+    target_lags: Iterable[int] | None = None
+
+    def is_textbook(self, estimators: Sequence[Estimator]) -> bool:
+        """Whether it asks for the numbers of other tools."""
+        return is_textbook(self.test) or all(estimator.textbook for estimator in estimators)
+
+    def declared(self, estimators: Sequence[Estimator]) -> Background | None:
+        return checked_background(self.background, textbook=self.is_textbook(estimators))
+
+
+@dataclass(frozen=True)
+class Study:
+    """What all estimators share, so that they answer the same question."""
+
+    design: Design
+    lagging: Lagging
+    order: Order
+    run: Run
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls, series: TimeSeries, roles: Roles, estimators: Sequence[Estimator], run: Run, request: Request
+    ) -> "Study":
+        signals = signals_of(series, request.evoked, request.declared(estimators), run)
+        return cls.over(signals, remarks(series), roles, estimators, run, request)
+
+    @classmethod
+    def over(
+        cls,
+        signals: Signals,
+        notes: tuple[str, ...],
+        roles: Roles,
+        estimators: Sequence[Estimator],
+        run: Run,
+        request: Request,
+    ) -> "Study":
+        lags, design = request.lags, Design(signals, 0)
+        exact, wanted = (
+            Lagging.of(1, request.source_lags, request.target_lags),
+            lags if isinstance(lags, Lags) else Lags(),
+        )
+        if not (automatic := is_automatic(lags)):
+            order = Order(require_positive_integer("lags, unless 'auto' or Lags(...),", lags))
+        elif request.source_lags is not None and request.target_lags is not None and not roles.given:
+            order = Order(max(exact.source + exact.target))
+        else:
+            order = select_order(design, wanted, estimators, roles.target, roles.source, run)
+        if order.order >= signals.series.lengths.max():
+            design.at_depth(order.order).require_rows(2, "any estimate")
+        lagging = Lagging.of(order.order)
+        if (
+            automatic
+            and request.source_lags is None
+            and wanted.criterion == "auto"
+            and not is_textbook(request.test)
+        ):
+            design = Design(signals, 0, scan=wanted.max or scan_ceiling(design))
+            if not request.is_textbook(estimators):
+                order, lagging = far_delays(design, order, roles, estimators, run)
+        lagging = lagging._replace(
+            source=lagging.source if request.source_lags is None else exact.source,
+            target=lagging.target if request.target_lags is None else exact.target,
+        )
+        design = design.at_depth(max(lagging.source + lagging.target + lagging.given * bool(roles.given)))
+        design.require_rows(2, "any estimate")
+        study = cls(design, lagging, order, run, notes + order.notes + mixing_notes(design, roles))
+        return study.with_far_side_lags(roles) if automatic else study
+
+    def with_far_side_lags(self, roles: Roles) -> "Study":
+        """With those lags of the side information, out to the source's longest, that predict the target.
+
+        A channel that relays a distant lag of the source would otherwise not be conditioned on there.
+        """
+        near = self.lagging.given
+        if not (far := lagged(roles.given, sorted(set(range(1, max(self.lagging.source) + 1)) - set(near)))):
+            return self
+        fixed = lagged(roles.target, self.lagging.target) + lagged(roles.given, near)
+        chosen = select(self.design, present(roles.target), fixed, singly(far), PAST_LEVEL)
+        if not (found := sorted({lag for _, lag in chosen})):
+            return self
+        note = f"`given` was also taken at the lags {found}, which predict the target."
+        lagging = self.lagging._replace(given=tuple(sorted((*near, *found))))
+        return replace(self, lagging=lagging, notes=(*self.notes, note))
+
+    def without_background(self) -> "Study":
+        """The same rows and lags, with only the mean and the evoked response taken out."""
+        signals = Signals(self.design.series, self.design.signals.evoked)
+        return replace(self, design=Design(signals, self.design.depth, self.design.rows, self.design.scan))
+
+    def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
+        if reason := estimator.unsuitable(self.design, queries):
+            raise DataError(reason)
+        return estimator.prepare(self.design, self.run)
+
+    def answer(self, estimator: Estimator, queries: Sequence[Query], test: TestLike) -> list[Answer]:
+        return answer(self.prepare(estimator, queries), queries, test)
