@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import permutations
 
 import numpy as np
 from scipy import fft
@@ -14,6 +15,7 @@ _BAND = 32  # Fourier frequencies that share a noise floor
 _LONGEST_PERIOD = 400  # among those tried blindly; a longer one is found from its first wave
 _FEWEST_CYCLES = 3
 _HARMONICS = 4
+_LENIENT = 0.2  # the rivals of a term that those already found make likely
 _NARROW = 8  # times the power beside it: a rhythm's peak has shoulders, and a line has none
 
 
@@ -30,6 +32,10 @@ def cyclic_terms(model: Model, level: float, suggested: Sequence[float]) -> Iter
     for period in (*suggested, *found):
         if period < length / 1.5 and period not in taken:
             yield from _shapes(model, period, fundamental=period not in found)
+    for long, short in permutations([*found, model.period], 2):  # a week of days, say
+        whole = round(short) * round(long / max(short, 1))
+        if long > 2 * short > 0 and _may_be_season(model, whole) and abs(whole - long) * length < long**2 / 2:
+            yield _phase_means(whole, length)._replace(n_rivals=_LENIENT)
     if cyclic := [term for term in model.terms if term.kind in ("wave", "season")]:
         yield _growth(model, cyclic)
 
@@ -111,15 +117,17 @@ def _shapes(model: Model, period: float, *, fundamental: bool) -> Iterator[Term]
     if fundamental:
         yield Term("wave", _waves([1 / period], np.arange(length)), (period,))
     elif len(columns := _harmonics(period, length, 2)) > 2:
-        yield Term("wave", columns, (period,), n_rivals=0.2)
+        yield Term("wave", columns, (period,), n_rivals=_LENIENT)
     in_step = abs(period - whole) * length / period**2 < 0.2  # cycles that the rounding loses in all
-    if (
-        in_step
-        and _FEWEST_CYCLES * whole <= length
-        and whole % (model.period or 1) == 0
-        and whole > model.period
-    ):
-        yield _phase_means(whole, length)._replace(n_rivals=1 if fundamental else 0.2)
+    if in_step and _may_be_season(model, whole):
+        yield _phase_means(whole, length)._replace(n_rivals=1 if fundamental else _LENIENT)
+
+
+def _may_be_season(model: Model, period: int) -> bool:
+    """A channel has one season, whose place only a multiple can take."""
+    return (
+        model.period < period <= model.channel.length / _FEWEST_CYCLES and period % (model.period or 1) == 0
+    )
 
 
 def _growth(model: Model, cyclic: Sequence[Term]) -> Term:

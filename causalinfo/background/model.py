@@ -99,12 +99,19 @@ class Model:
         self.squares = float(self.whitening[-1, -1] ** -2)
         self.innovations = self.taps @ self.windows
 
-    def log_pvalue(self, simpler: "Model") -> float:
+    @property
+    def n_spans(self) -> float:
+        """How many times the recording holds the autoregression's memory of its level."""
+        return float(self.channel.n_rows * self.taps.sum() / max(np.abs(np.cumsum(self.taps[:-1])).sum(), 1))
+
+    def log_pvalue(self, simpler: "Model", inflation: float = 1) -> float:
         """Of the F test of what this model adds to a simpler one."""
         added = max(simpler.df - self.df, 1)
         if self.df < added or self.squares >= simpler.squares:
             return 0.0
-        return float(log_f_tail((simpler.squares / self.squares - 1) * self.df / added, added, self.df))
+        return float(
+            log_f_tail((simpler.squares / self.squares - 1) * self.df / added / inflation, added, self.df)
+        )
 
 
 def least_squares(columns: np.ndarray, response: np.ndarray) -> np.ndarray:

@@ -9,10 +9,10 @@ from causalinfo.background import words
 from causalinfo.background.cycles import declared_season
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
-from causalinfo.background.search import LEVEL, search
+from causalinfo.background.search import search
 from causalinfo.background.settings import Background
 from causalinfo.background.trials import trial_degree, wandering_lines
-from causalinfo.core.evoked import delayed
+from causalinfo.core.evoked import cell_means, delayed
 from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import MANY_TRIALS, Evoked, Found, Signals
 from causalinfo.data.series import TimeSeries
@@ -95,10 +95,9 @@ class _Finder:
         if self.many:
             declared += [k / period for period in background.periods for k in (1, 2, 3) if 2 * k <= period]
         lines = wandering_lines(numbers, signals, declared)
-        if not self.many or background.levels is False:
+        if not self.many or background.levels is False or not numbers:
             return Recursive(-1, lines)
-        degrees = [trial_degree(each, signals, lines, LEVEL / len(numbers)) for each in numbers]
-        return Recursive(max([*degrees, 0 if background.levels else -1]), lines)
+        return Recursive(max(trial_degree(numbers, signals, lines), 0 if background.levels else -1), lines)
 
     def _searched(self, values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...], int]:
         """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""
@@ -117,14 +116,17 @@ class _Finder:
                 where = f" in trial {trial}" if series.n_trials > 1 else ""
                 described += [words.of_term(term, series) + where for term in terms]
                 size += sum(term.size for term in terms)
-        if series.n_trials > 1 and self.background.levels is not False:
-            if described or self.background.levels or trial_degree(values, signals, (), LEVEL) >= 0:
-                counts = np.maximum(np.bincount(signals.trial, np.isfinite(left) & signals.valid), 1)
-                left -= (np.bincount(signals.trial, np.nan_to_num(left) * signals.valid) / counts)[
-                    signals.trial
-                ]
-                described, size = [words.LEVELS, *described], size + series.n_trials - 1
+        if self._has_levels(values, bool(described)):
+            known = np.isfinite(left) & signals.valid
+            left[known] -= cell_means(left[known], signals.trial[known])
+            described, size = [words.LEVELS, *described], size + series.n_trials - 1
         return left, tuple(described), size
+
+    def _has_levels(self, values: np.ndarray, has_terms: bool) -> bool:
+        """Of a few trials. Terms that were fitted to single trials have moved their levels."""
+        if self.series.n_trials == 1 or self.background.levels is not None:
+            return self.series.n_trials > 1 and bool(self.background.levels)
+        return has_terms or trial_degree([values], self.signals, ()) >= 0
 
     @cached_property
     def _trials(self) -> list[slice]:

@@ -9,8 +9,9 @@ from causalinfo.background.model import Channel, Model, Term
 from causalinfo.background.slow import slow_terms
 
 LEVEL = 0.01  # for each family of terms, after Bonferroni's correction for its candidates
-_ROWS_AT_THAT_LEVEL = 200
+_ROWS_AT_THAT_LEVEL = 500
 _WORTH_A_FIT = 5  # times the level: candidates are scored roughly, and the promising ones are then fitted
+_CYCLES_OF_A_SLOW_WAVE, _SPANS_A_SLOW_TERM, _GAIN_IN_A_WALK = 12, 10, 3
 _MOST_TERMS = 12
 _FEWEST_ROWS = 16
 _SINGLE = ("trend", "season", "growth")  # a new one of these kinds takes the place of the old
@@ -31,11 +32,28 @@ def search(channel: Channel, fixed: Sequence[Term], suggested: Sequence[float]) 
             *cyclic_terms(model, _WORTH_A_FIT * level, suggested),
         ]
         rivals = [_with(model, term) for term in candidates if 3 * term.size < 2 * model.df]
-        evidence = [rival.log_pvalue(model) + np.log(rival.terms[-1].n_rivals) for rival in rivals]
+        evidence = [_evidence(rival, model) for rival in rivals]
         if min(evidence, default=0) > np.log(level):
             break
         model = rivals[int(np.argmin(evidence))]
     return _pruned(model, len(fixed))
+
+
+def _evidence(rival: Model, model: Model) -> float:
+    """The log p-value of the rival's last term, corrected for its candidates.
+
+    Slow curves fit a random walk far better than the F test expects, and leave it a long memory. Where they do
+    leave one, they need more evidence. A straight line is exempt, since a walk may drift.
+    """
+    term, slowest = rival.terms[-1], model.channel.length / _CYCLES_OF_A_SLOW_WAVE
+    slow = [
+        t
+        for t in rival.terms
+        if t.kind in ("trend", "bump", "steps") or (t.kind == "wave" and t.at[0] > slowest)
+    ]
+    curved = any(each is term for each in slow) and (term.kind, term.size) != ("trend", 1)
+    wanders = curved and rival.n_spans < _SPANS_A_SLOW_TERM * (1 + sum(each.size for each in slow))
+    return rival.log_pvalue(model, _GAIN_IN_A_WALK if wanders else 1) + np.log(term.n_rivals)
 
 
 def _with(model: Model, term: Term) -> Model:
@@ -47,6 +65,6 @@ def _pruned(model: Model, n_fixed: int) -> Model:
     """Less the early terms that only stood in for later ones."""
     for term in model.terms[n_fixed:-1]:
         simpler = Model(model.channel, [other for other in model.terms if other is not term])
-        if model.log_pvalue(simpler) > np.log(LEVEL):
+        if model.log_pvalue(simpler) + np.log(min(term.n_rivals, 1)) > np.log(LEVEL):
             model = simpler
     return model

@@ -13,6 +13,7 @@ from causalinfo.background.model import Model, Term, whitening
 _CELLS = 128
 _HIGHEST_DEGREE = 5
 _MOST_STEPS = 8
+_DOMINANT, _ALWAYS = 0.85, 1e-9  # a share of the variance, and the rivals of a term that needs no evidence
 _MOST_CYCLES = 8
 
 
@@ -25,7 +26,9 @@ class Grid:
         starts = np.arange(n_cells) * len(channel.is_row) // n_cells
         self.edges = np.append(starts + channel.order, channel.length)
         self.counts = np.add.reduceat(channel.is_row, starts, dtype=float)
-        sums = model.whitening.T @ np.add.reduceat(model.windows, starts, axis=1)
+        sums = np.add.reduceat(model.windows, starts, axis=1)
+        self.sums, self.total = sums[-1], model.windows[-1] @ model.windows[-1]
+        sums = model.whitening.T @ sums
         self.known = np.vstack([self.counts / np.sqrt(channel.n_rows), sums[:-1]])
         self.variances = np.add.reduceat(np.square(model.innovations), starts) * (model.df / model.squares)
         # An outlier or a burst of noise is no change of level.
@@ -41,6 +44,12 @@ class Grid:
             / free
             / np.maximum(squares @ self.variances / (lengths + 1e-9), 1)
         )
+
+    def dominant_degree(self) -> int:
+        """That of a trend which is most of the channel, or 0. Own lags can mimic it, but so can any source's."""
+        curves = _polynomials(len(self.counts))[:2]
+        shares = np.square(curves @ self.sums) / (np.square(curves) @ self.counts * self.total + 1e-300)
+        return 0 if shares[0] < _DOMINANT else 2 if 2 * shares[1] > 1 - shares[0] else 1
 
     def orthogonal(self, curves: np.ndarray) -> np.ndarray:
         """Each curve less what those before it explain, given the channel's own past."""
@@ -78,12 +87,17 @@ def _trend(model: Model, grid: Grid, level: float) -> Iterator[Term]:
     have = max((len(term.columns) for term in model.terms if term.kind == "trend"), default=0)
     if have == _HIGHEST_DEGREE:
         return
+    if not have and (degree := grid.dominant_degree()):
+        yield Term("trend", _trend_columns(model, degree), n_rivals=_ALWAYS)
     gains = grid.gains(grid.orthogonal(_polynomials(len(grid.counts))))[have:]
     rivals = np.arange(have + 1, _HIGHEST_DEGREE + 1) ** 2 / 5
     pvalues = chdtrc(np.arange(1, len(gains) + 1), np.cumsum(gains)) * rivals
     if pvalues[best := int(pvalues.argmin())] < level:
-        columns = legvander(np.linspace(-1, 1, model.channel.length), have + best + 1).T[1:]
-        yield Term("trend", columns, n_rivals=rivals[best])
+        yield Term("trend", _trend_columns(model, have + best + 1), n_rivals=rivals[best])
+
+
+def _trend_columns(model: Model, degree: int) -> np.ndarray:
+    return legvander(np.linspace(-1, 1, model.channel.length), degree).T[1:]
 
 
 def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
@@ -101,7 +115,7 @@ def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
         scores = scores - direction * (scores[cell] / np.sqrt(free[cell]))
         known, free = np.vstack([known, direction]), free - np.square(direction)
     n_steps = np.arange(1, len(cells) + 1)
-    log_rivals = np.cumsum(np.log(len(counts) / n_steps))
+    log_rivals = np.cumsum(np.log(len(counts) / 3 / n_steps + 1))
     evidence = np.log(chdtrc(n_steps, np.cumsum(gains)) + 1e-300) + log_rivals
     if len(cells) and evidence[best := int(evidence.argmin())] < np.log(level):
         at = _sharpened(model, np.sort(grid.edges[1:][cells[: best + 1]]), 2 * np.diff(grid.edges).max())

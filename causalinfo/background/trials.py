@@ -12,7 +12,7 @@ from causalinfo.core.recursive import WINDOW, Recursive
 from causalinfo.core.signals import Signals
 
 _FEWEST_WINDOWS, _MOST_WINDOWS, _SHORTEST_WINDOW = 4, 128, 12
-_ROWS_TO_INSPECT = 2**18
+_ROWS_TO_INSPECT = 2**16
 _MOST_LAGS = 32
 _PADDING = 4
 _LOWEST_LINE = 1 / 32  # cycles a sample; without a sampling rate, a slower peak is taken for a rhythm
@@ -22,31 +22,37 @@ _MAINS = 50, 60
 _VARIANCE_OF_LOG_POWER = np.pi**2 / 6 - 1
 
 
-def trial_degree(values: np.ndarray, signals: Signals, lines: tuple[float, ...], level: float) -> int:
-    """Whether the earlier part of a trial tells of its level, and of its drift, beyond the latest lags."""
-    order = int(np.clip(np.median(signals.series.lengths) // 8, 1, _MOST_LAGS))
-    start = Recursive(-1, lines).residuals(values, signals.valid, signals.time) if lines else values
-    forecasts = [
-        start - Recursive(degree, lines).residuals(values, signals.valid, signals.time) for degree in (0, 1)
-    ]
-    rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
-    columns = np.array([start[rows - lag] for lag in range(order + 1)])
-    for degree, forecast in enumerate(forecasts):
-        # A forecast made before the lags holds nothing of the present.
-        columns = np.vstack([columns, forecast[rows - 1]])
-        block = columns[:, np.isfinite(columns).all(axis=0)]
-        if block.shape[1] < 4 * len(block) or _last_pvalue(block) > level:
+def trial_degree(channels: Sequence[np.ndarray], signals: Signals, lines: tuple[float, ...]) -> int:
+    """Whether the earlier part of a trial tells of its level (0), and of its drift (1), beyond the latest lags.
+
+    One channel may show it, or all together.
+    """
+    for degree in (0, 1):
+        scores = np.array([_forecast_score(values, signals, Recursive(degree, lines)) for values in channels])
+        if min(ndtr(-scores.max()) * len(scores), ndtr(-scores.sum() / np.sqrt(len(scores)))) > LEVEL:
             return degree - 1
     return 1
 
 
-def _last_pvalue(block: np.ndarray) -> float:
-    """That the last column raises the first, given the others, under the larger of two variances."""
+def _forecast_score(values: np.ndarray, signals: Signals, terms: Recursive) -> float:
+    """The z score of what the terms' forecast adds to the lags and to the forecasts of fewer terms."""
+    order = int(np.clip(np.median(signals.series.lengths) // 8, 1, _MOST_LAGS))
+    start, *others = (
+        terms._replace(degree=degree).residuals(values, signals.valid, signals.time) for degree in range(-1, terms.degree + 1)
+    )
+    rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
+    block = np.array([*(start[rows - lag] for lag in range(order + 1)), *((start - each)[rows - 1] for each in others)])
+    block = block[:, np.isfinite(block).all(axis=0)]
+    return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
+
+
+def _last_score(block: np.ndarray) -> float:
+    """The z score of the last column on the first, given the others, under the larger of two variances."""
     block = block - block.mean(axis=1, keepdims=True)
     others = block[1:-1]
     response, column = (each - least_squares(others, each) @ others for each in block[[0, -1]])
     variance = max(np.square(response) @ np.square(column), response.var() * (column @ column), 1e-300)
-    return float(ndtr(-(response @ column) / np.sqrt(variance)))
+    return float(response @ column / np.sqrt(variance))
 
 
 def wandering_lines(

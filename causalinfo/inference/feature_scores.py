@@ -12,8 +12,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from causalinfo.inference.features import Fit, Sources, bounded
-from causalinfo.inference.looks import Looks, combined, falling
-from causalinfo.inference.variances import inflation
+from causalinfo.inference.looks import Looks, by_delay, combined
+from causalinfo.inference.variances import Rows, inflation
 from causalinfo.numerics.smooth.basis import MAX_TERMS
 from causalinfo.numerics.smooth.curves import normalise, squash, standardise
 from causalinfo.numerics.smooth.regression import smooth_span
@@ -38,7 +38,7 @@ class FeatureScores:
     """`target` is (row,) or (row, column), and `given` is (row, column). Rows are in time order.
 
     `linear` holds further conditions that enter as they are. `n_means` counts the means that were subtracted
-    beforehand, such as one for each time of an evoked response.
+    beforehand, such as one for each time of an evoked response. `spread` says whether to look at the size.
 
     `screening` is for choosing predictors. It fits fewer terms, and takes the target's residual to have no
     memory. Until every predictor is in, the missing ones give it a memory that would hide them.
@@ -52,10 +52,11 @@ class FeatureScores:
         *,
         n_means: float = 1,
         screening: bool = False,
+        spread: bool = True,
     ) -> None:
         responses, conditions = by_column(target), by_column(given)
         extra = conditions[:0] if linear is None else by_column(linear)
-        self._n_rows, self._screening = responses.shape[1], screening
+        self._n_rows, self._screening, self._spread = responses.shape[1], screening, spread
         self._fit = Fit(
             smooth_span(responses, conditions, extra, SCREENING_TERMS if screening else MAX_TERMS)
         )
@@ -65,7 +66,8 @@ class FeatureScores:
         self._partners = bounded(conditions)
         # Whitened, so that a link to the small difference of two target columns shows.
         residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
-        self.responses = [self._response(each) for each in residuals if each.any()]
+        self._residuals = residuals[residuals.any(axis=1)]
+        self.responses = list(map(self._response, self._residuals))
 
     def _response(self, residual: np.ndarray) -> Response:
         """The residual with its outliers tamed, and its size, both free of the conditioning block."""
@@ -93,46 +95,59 @@ class FeatureScores:
             for batch in np.split(members, range(size, len(members), size)):
                 block = Sources(np.stack([by_column(sources[index]) for index in batch]), self._fit)
                 linear = [self._grouped(block.linear, 1, each.mean) for each in self.responses]
-                both = np.column_stack([_equally(np.transpose(linear)), self._curved(block)])
+                both = np.column_stack([_equally(np.transpose(linear)), self._curved(block, self.responses)])
                 result[batch] = combined(both, np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
         return result
 
     def linear_chi_squares(self, source: np.ndarray, looks: Looks) -> np.ndarray:
         """(feature,), summed over the target's columns, for a source (row, column) in order of lag."""
-        columns = self._fit.residuals(by_column(source))
-        features = np.vstack(
-            [_in_turn(columns[: looks.n_nested]), _in_turn(columns[::-1][: len(columns) * looks.scans])]
-        )
+        features = looks.features(self._fit.residuals(by_column(source)))
         residuals = np.array([each.mean for each in self.responses])
-        squares = np.square(features @ residuals.T)
-        variances = inflation([(features, residuals)], self._n_rows, self._n_linear)
-        return ((self.df - 1) * squares / np.maximum(1 - squares, 1e-15) / variances).sum(axis=1)
+        scores = features @ residuals.T
+        left, predictors = 1 - np.square(scores), features[:0]
+        if not looks.scans:
+            left, residuals = 1 - np.square(scores).sum(axis=0), normalise(residuals - scores.T @ features)
+            predictors = np.vstack([self._fit.basis[: 1 + self._n_linear], features])
+        rows = Rows(features, residuals, predictors)
+        variances = inflation(
+            [rows], self._n_rows, self._n_linear, self._free_share, n_sources=1, n_curves=len(self._fit.basis) - 1 - self._n_linear, fitted=not looks.scans
+        )
+        return (self.free_rows(looks) * np.square(scores) / np.maximum(left, 1e-15) / variances).sum(axis=1)
+
+    def free_rows(self, looks: Looks) -> float:
+        """The degrees of freedom that the linear looks leave."""
+        return max(self.df - (1 if looks.scans else looks.n_nested), 1)
 
     def curved_log_pvalue(self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray) -> float:
         """Of the looks that are not linear: all of them at `source`, and the squares of the `far` columns."""
-        near = self._curved(Sources(by_column(source)[None], self._fit))
+        sources = Sources(by_column(source)[None], self._fit)
+        # These looks ask only about what a straight line leaves, so no bias of that line can reach them.
+        lines = linear_span(sources.linear[0])
+        responses = [self._response(remove(each, lines)) for each in self._residuals]
+        near = self._curved(sources, responses)
         if not len(far_lags):
             return float(near[0])
         squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
         each = [
-            self._grouped(squares, np.sqrt(self._fit.slack.mean()), response.mean)
-            for response in self.responses
+            self._grouped(squares, np.sqrt(self._fit.slack.mean()), response.mean) for response in responses
         ]
-        shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * falling(far_lags))
+        shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * by_delay(far_lags))
         return float(combined(np.append(near, _equally(np.transpose(each))), shares))
 
-    def _curved(self, sources: Sources) -> np.ndarray:
+    def _curved(self, sources: Sources, responses: Sequence[Response]) -> np.ndarray:
         """(source,): the log p-value of the curves, the products and the spread."""
         found, shares = [], []
-        for response in self.responses:
+        for response in responses:
             for look in sources.looks(self._partners, response.mean):
+                if look.at_spread and not self._spread:
+                    continue
                 residual = response.spread if look.at_spread else response.mean
                 log_pvalues = self._grouped(look.features, look.discount, residual, self._n_rows).reshape(
                     len(sources.linear), -1
                 )
                 found.append(_best_of(log_pvalues, look.n_rivals))
                 shares += [look.share / log_pvalues.shape[1] / len(self.responses)] * log_pvalues.shape[1]
-        return combined(np.hstack(found), np.array(shares))
+        return combined(np.hstack(found), np.array(shares) / sum(shares))
 
     def _grouped(
         self, groups: np.ndarray, discount: np.ndarray | float, residual: np.ndarray, df: float = 0
@@ -142,7 +157,14 @@ class FeatureScores:
         kept = spectrum > 1e-12 * spectrum[:, -1:] + 1e-200
         features = (rotation.mT * (kept / np.sqrt(np.where(kept, spectrum, 1)))[..., None]) @ groups
         flat = features.reshape(-1, self._n_rows)
-        variances = inflation([(flat, residual[None])], self._n_rows, fitted=True, timed=not self._screening)
+        variances = inflation(
+            [Rows(flat, residual[None], flat[:0])],
+            self._n_rows,
+            0,
+            self._free_share,
+            fitted=True,
+            timed=not self._screening,
+        )
         squares = np.square(features @ residual * discount) / variances.reshape(kept.shape)
         return log_chi2_tail(
             (df * self._free_share or self.df) * squares.sum(axis=1), np.maximum(kept.sum(axis=1), 1)
@@ -158,14 +180,6 @@ class FeatureScores:
             scores = np.maximum(scores, np.square(weighted @ factors.T) / variance)
         np.fill_diagonal(scores, -1)
         return divmod(int(scores.argmax()), len(scores))
-
-
-def _in_turn(columns: np.ndarray) -> np.ndarray:
-    """Each column given those before it, at length 1; or 0, where they determine it."""
-    orthonormal, root = np.linalg.qr(columns.T)
-    return np.ascontiguousarray(
-        orthonormal.T * (np.abs(root.diagonal()) > 1e-11 * np.abs(root).max(initial=0))[:, None]
-    )
 
 
 def _equally(log_pvalues: np.ndarray) -> np.ndarray:

@@ -73,7 +73,7 @@ class Sources:
         """Their shares add up to 1. `partners` are the bounded given columns, and `residual` the target's."""
         n_products = max(1, len(partners) + self.linear.shape[1] - 1)
         yield Look(self._curves[:, :2], self._discount, 1 / 3)
-        yield Look(self._curves[:, 2:], self._discount, 1 / 6)
+        yield Look(self._curves[:, 3:], self._discount, 1 / 6)
         yield Look(self._best_products(partners, residual), self._discount, 1 / 6, n_products)
         yield Look(self._curves[:, 1:3], self._discount, 1 / 3, at_spread=True)
 

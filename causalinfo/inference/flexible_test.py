@@ -12,7 +12,7 @@ from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
 from causalinfo.inference.linear_test import TEST_NAME, evidence_of, panel_evidence
 from causalinfo.inference.looks import combined, looks_at
-from causalinfo.inference.panels import is_short_panel
+from causalinfo.inference.panels import has_short_units, is_short_panel
 from causalinfo.inference.reach import Reach, Reaches
 
 
@@ -40,18 +40,19 @@ class FlexibleTest:
         reach = self.reaches.of(members[0])
         design = reach.rows(self.design)
         scores = scores_for(design, members[0], reach)
-        if not scores.responses:  # the conditioning leaves nothing to explain
+        widest = max(len(design.number_lags(reach.scanned(query.source))) for query in members)
+        if not scores.responses or scores.df <= widest + 1:  # the conditioning leaves nothing to explain it with
             return [Outcome(1.0, TEST_NAME)] * len(members)
         return [self._outcome(design, query, reach, scores) for query in members]
 
     def _outcome(self, design: Design, query: Query, reach: Reach, scores: FeatureScores) -> Outcome:
         scanned = reach.scanned(query.source)
-        if is_short_panel(self.design, query):
+        if is_short_panel(self.design):
             linear = panel_evidence(self.design, query, reach)
         else:
             looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)
             chi_squares = scores.linear_chi_squares(design.numbers(scanned), looks)
-            (linear,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.df)
+            (linear,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
         far = tuple(column for column in scanned if column not in query.source)
         curved = scores.curved_log_pvalue(
             design.numbers(query.source), design.numbers(far), np.array(design.number_lags(far))
@@ -79,8 +80,12 @@ def scores_for(
         *([] if further is None else [further]),
     ]
     spent = min(max(signals.found[channel].size for channel, _ in block) for block in query[:2])
+    # The spread of counts follows their mean, and that of a short panel's unit cannot be told from its own past.
+    spread = all(design.series.kinds[channel] == "continuous" for channel in own) and not has_short_units(
+        design
+    )
     target, older = design.numbers(query.target), design.numbers(reach.older(query))
-    return FeatureScores(target, np.column_stack(given), older, n_means=design.n_means + spent)
+    return FeatureScores(target, np.column_stack(given), older, n_means=design.n_means + spent, spread=spread)
 
 
 def _with_background(design: Design, columns: Columns) -> Columns:

@@ -5,6 +5,7 @@ they leave. A block's *duals* span what it alone adds to the predictors, so addi
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from scipy.linalg import lapack
 
 from causalinfo.core.query import Column, Columns
 from causalinfo.inference.looks import Looks
-from causalinfo.inference.variances import inflation
-from causalinfo.numerics.gram import Gram, duals_of
+from causalinfo.inference.variances import Rows, inflation
+from causalinfo.numerics.gram import Gram, duals_of, invert_triangle
 
 _CHUNK_CELLS = 2**23
 _BATCH_CELLS = 2**21
 _SAFE_IN_SINGLE_PRECISION = 1e3
+_MANY_SOURCES = 8
 
 
 class Blocks(NamedTuple):
@@ -46,7 +48,11 @@ class LinearScores:
         width: int,
     ) -> None:
         self.gram, self.scope, self.width = gram, scope, width
-        self.columns = (*sorted(scope), *sorted(set().union(*sources, *targets) - scope))
+        older = sorted({column for target in targets for column in target[:-width]})
+        self.n_predictors = len(scope) + len(older)
+        self.columns = tuple(
+            dict.fromkeys([*sorted(scope), *older, *sorted(set().union(*sources, *targets))])
+        )
         self.root = gram.root(self.columns)
         self.sources = self._blocks([source[::-1] for source in sources])
         self.targets = self._blocks(targets)
@@ -62,24 +68,19 @@ class LinearScores:
         own, outside = np.split(orthonormal, [duals.shape[2]], axis=1)
         return Blocks(duals, inside @ np.linalg.inv(root), outside, own, root)
 
-    def chi_squares(self, pairs: np.ndarray, looks: Looks, *, robust: bool = True) -> np.ndarray:
-        """(pair, feature), summed over the target's columns, for `pairs` (source, target)."""
-        n_columns = self.sources.root.shape[1]
-        nested = np.linalg.qr(self.sources.root[:, :, ::-1][:, :, : looks.n_nested]).Q
-        step = max(_BATCH_CELLS // (n_columns + self.targets.root.shape[1]) ** 2, 1)
+    def chi_squares(self, pairs: np.ndarray, looks: Looks, spent: np.ndarray, *, robust: bool) -> np.ndarray:
+        """(pair, feature), summed over the target's columns, for `pairs` (source, target).
+
+        `spent` counts the rows that each pair has lost to a background of both its ends.
+        """
+        mixtures = looks.mixtures(self.sources.root)
+        step = max(_BATCH_CELLS // (self.sources.root.shape[1] + self.targets.root.shape[1]) ** 2, 1)
         batches = (pairs[first : first + step] for first in range(0, len(pairs), step))
-        squares = np.concatenate(
-            [self._squares(batch, nested[batch[:, 0]], looks.scans) for batch in batches]
-        )
+        squares = np.concatenate([self._squares(batch, mixtures[0], looks.scans) for batch in batches])
         if robust:
-            innovations = np.broadcast_to(
-                np.eye(n_columns)[:, : n_columns * looks.scans],
-                (len(nested), n_columns, n_columns * looks.scans),
-            )
-            squares /= self._inflation(np.concatenate([nested, innovations], axis=2))[
-                pairs[:, 0], :, pairs[:, 1]
-            ]
-        return squares.sum(axis=2)
+            variances = self._inflation(np.concatenate(mixtures, axis=2), spent.min())
+            squares /= variances[pairs[:, 0], :, pairs[:, 1]]
+        return squares.sum(axis=2) * np.maximum(1 - spent / self.df, 0)[:, None]
 
     def _squares(self, pairs: np.ndarray, nested: np.ndarray, scans: bool) -> np.ndarray:
         """(pair, feature, target column), under the usual variance."""
@@ -90,8 +91,8 @@ class LinearScores:
         root = np.linalg.cholesky(products, upper=True)[:, -size:, -size:]
         source, noise = root[:, : -self.width, : -self.width], root[:, -self.width :, -self.width :]
         scores = root[:, : -self.width, -self.width :] @ np.linalg.inv(noise)
-        along = np.linalg.qr(source @ nested).Q.mT @ scores
-        return self.df * np.square(np.concatenate([along, scores], axis=1) if scans else along)
+        along = np.linalg.qr(source @ nested[pairs[:, 0]]).Q.mT @ scores
+        return self.df * np.square(np.concatenate([along, scores[:, ::-1]], axis=1) if scans else along)
 
     def _products(self, pairs: np.ndarray) -> np.ndarray:
         """(pair, column, column) of the target's older past, the source and the target, given all else."""
@@ -118,27 +119,37 @@ class LinearScores:
         order = np.r_[size : end - self.width, :size, end - self.width : end]
         return products[:, order[:, None], order]
 
-    def _inflation(self, mixtures: np.ndarray) -> np.ndarray:
+    def _inflation(self, mixtures: np.ndarray, spent: int) -> np.ndarray:
         """(source, feature, target, target column)."""
         present = np.eye(self.targets.root.shape[1])[:, -self.width :]
         coordinates = np.concatenate([self.sources.coordinates(mixtures), self.targets.coordinates(present)])
         weights, n_rows = lapack.dtrtrs(self.root, coordinates.T)[0].T, self.gram.table.n_rows
-        if np.abs(weights).max() * np.sqrt(n_rows) < _SAFE_IN_SINGLE_PRECISION:
-            weights = weights.astype(np.float32)
-        fitted = self.sources.duals.shape[2] == mixtures.shape[1]
+        is_safe = np.abs(weights).max() * np.sqrt(n_rows) < _SAFE_IN_SINGLE_PRECISION
+        # The whole model's leverage doubles the work. It matters where that is small, and on filtered data.
+        fitted = self.sources.duals.shape[2] == mixtures.shape[2]
+        n_leveraged = self.n_predictors * (fitted and (len(mixtures) < _MANY_SOURCES or not is_safe))
+        weights = np.vstack([weights, invert_triangle(self.root).T[:n_leveraged]]) if n_leveraged else weights
+        chunks = self._chunks(
+            weights.astype(np.float32) if is_safe else weights,
+            len(mixtures) * mixtures.shape[2],
+            len(coordinates),
+        )
         found = inflation(
-            self._chunks(weights, len(mixtures) * mixtures.shape[2]), n_rows, self.n_fitted, fitted=fitted
+            chunks,
+            n_rows,
+            self.n_fitted,
+            1 - (self.gram.table.n_means + spent) / n_rows,
+            n_sources=len(mixtures),
+            fitted=fitted,
         )
         return found.reshape(*mixtures.shape[::2], -1, self.width)
 
-    def _chunks(self, weights: np.ndarray, n_features: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _chunks(self, weights: np.ndarray, *edges: int) -> Iterator[Rows]:
         n_rows = self.gram.table.n_rows
-        step = -(-n_rows // -(-n_rows * max(weights.shape) // _CHUNK_CELLS))
-        for first in range(0, n_rows, step):
-            values = weights @ self.gram.centred(self.columns, slice(first, first + step)).T.astype(
-                weights.dtype, copy=False
-            )
-            yield values[:n_features], values[n_features:]
+        n_chunks = -(-n_rows * max(weights.shape) // _CHUNK_CELLS)
+        for first, stop in pairwise(np.arange(n_chunks + 1) * n_rows // n_chunks):
+            values = self.gram.centred(self.columns, slice(first, stop)).T.astype(weights.dtype, copy=False)
+            yield Rows(*np.split(weights @ values, edges))
 
 
 def _flat(blocks: np.ndarray) -> np.ndarray:

@@ -75,11 +75,12 @@ class LinearTest:
         return [each.outcome() for each in self.evidence(queries)]
 
     def evidence(self, queries: Sequence[Query]) -> list[Evidence]:
+        if is_short_panel(self.design):
+            return self.run.map(
+                lambda query: panel_evidence(self.design, query, self.reaches.of(query)), queries, "testing"
+            )
         found: dict[Query, Evidence] = {}
-        panels = {q.target for q in {q.target: q for q in queries}.values() if is_short_panel(self.design, q)}
-        for query in (query for query in queries if query.target in panels):
-            found[query] = panel_evidence(self.design, query, self.reaches.of(query))
-        for families in self._by_depth([query for query in queries if query.target not in panels]):
+        for families in self._by_depth(queries):
             gram = self._gram(families)
             answers = self.run.map(lambda each: self._family(gram, *each), list(families.items()), "testing")  # noqa: B023
             for members, answer in zip(families.values(), answers, strict=True):
@@ -137,15 +138,13 @@ class LinearTest:
         scores = LinearScores(gram, family.scope, list(sources.values()), list(targets.values()), width)
         source_of, target_of = ({block: i for i, block in enumerate(each)} for each in (sources, targets))
         pairs = np.array([(source_of[source], target_of[target]) for source, target, _ in members])
-        chi_squares = scores.chi_squares(pairs, looks, robust=self.robust)
-        # A background that source and target both lost has used up rows.
         sizes = [
             [max(self.design.signals.found[c].size for c, _ in block) for block in each]
             for each in (sources, targets)
         ]
         spent = np.minimum(np.take(sizes[0], pairs[:, 0]), np.take(sizes[1], pairs[:, 1]))
         return evidence_of(
-            chi_squares * np.maximum(1 - spent / scores.df, 0)[:, None], looks, width, scores.df
+            scores.chi_squares(pairs, looks, spent, robust=self.robust), looks, width, scores.df
         )
 
 

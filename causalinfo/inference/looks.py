@@ -8,6 +8,7 @@ import numpy as np
 from causalinfo.numerics.tails import log_f_tail
 
 _NESTED_ORDERS = 1, 2, 4
+_ORDERS_SHARE = 0.2  # of the level; the single lags have the rest
 _LARGEST_PVALUE = 0.999  # one look's p-value of 1 would otherwise outweigh any evidence in the others
 
 
@@ -15,7 +16,7 @@ class Looks(NamedTuple):
     """Each look sums the χ² of some features of the source's columns, which are in order of lag.
 
     The first `n_nested` features are the columns, each given those before it. In a scan, the source's innovations
-    follow: each column given the older ones, the oldest first.
+    follow: each column given the older ones.
     """
 
     n_nested: int
@@ -26,6 +27,21 @@ class Looks(NamedTuple):
     @property
     def scans(self) -> bool:
         return self.members.shape[1] > self.n_nested
+
+    def mixtures(self, roots: np.ndarray) -> list[np.ndarray]:
+        """Each kind of feature as orthonormal mixtures (source, coordinate, feature).
+
+        `roots` (source, column, column) are the triangles of the sources' columns, the oldest first.
+        """
+        nested = np.linalg.qr(roots[..., ::-1][..., : self.n_nested]).Q
+        innovations = np.broadcast_to(np.eye(roots.shape[-1])[::-1], roots.shape)
+        return [nested, innovations] if self.scans else [nested]
+
+    def features(self, columns: np.ndarray) -> np.ndarray:
+        """(feature, row), from one source's (column, row). What the others determine of a column counts for nothing."""
+        orthonormal, root = np.linalg.qr(columns[::-1].T)
+        orthonormal *= np.abs(root.diagonal()) > 1e-11 * np.abs(root).max()
+        return np.concatenate(self.mixtures(root[None]), axis=2)[0].T @ orthonormal.T
 
     def log_pvalues(self, chi_squares: np.ndarray, width: int, df: float) -> np.ndarray:
         """(..., look), from (..., feature), each with `width` degrees of freedom."""
@@ -38,16 +54,21 @@ def looks_at(lags: tuple[int, ...], *, scan: bool) -> Looks:
     """One look at all the columns; or in a scan, one at each lag and at the orders 1, 2, 4, 8 and so on."""
     if not scan:
         return Looks(len(lags), np.ones((1, len(lags))), np.ones(1), np.array([-1]))
-    nested, innovations = np.array([lag for lag in lags if lag <= _NESTED_ORDERS[-1]]), np.array(lags[::-1])
+    nested, innovations = np.array([lag for lag in lags if lag <= _NESTED_ORDERS[-1]]), np.array(lags)
     singles = np.unique(lags)
     orders = np.unique(np.minimum(2 ** np.arange((lags[-1] - 1).bit_length() + 1), lags[-1]))
     short = orders[:, None] <= _NESTED_ORDERS[-1]
     by_order = np.hstack([short & (nested <= orders[:, None]), ~short & (innovations <= orders[:, None])])
     by_lag = np.hstack([np.zeros((len(singles), len(nested))), innovations == singles[:, None]])
-    shares = np.append(falling(orders), falling(np.sqrt(singles))) / 2
+    shares = np.append(_ORDERS_SHARE * falling(np.sqrt(orders)), (1 - _ORDERS_SHARE) * by_delay(singles))
     return Looks(
         len(nested), np.vstack([by_order, by_lag]), shares, np.append(np.full(len(orders), -1), singles)
     )
+
+
+def by_delay(lags: np.ndarray) -> np.ndarray:
+    """Shares that add up to 1: half for the first few lags, and half spread evenly, as a delay may be anything."""
+    return (falling(lags**2) + 1 / len(lags)) / 2
 
 
 def falling(lags: np.ndarray) -> np.ndarray:

@@ -11,16 +11,25 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.core.signals import history_of
 from causalinfo.inference.looks import Looks
 from causalinfo.inference.reach import Reach
-from causalinfo.inference.variances import inflation
+from causalinfo.inference.variances import Rows, inflation
+from causalinfo.numerics.smooth.spans import linear_span, remove
 
 
-def is_short_panel(design: Design, query: Query) -> bool:
-    """Whether the design holds all the rows of more units than each has samples, and the target has levels."""
-    signals, series = design.signals, design.series
-    if series.n_trials <= len(series.values) / series.n_trials or not design.depth:
-        return False
-    followed = any(signals.found[channel].recursive.degree >= 0 for channel, _ in query.target)
-    return followed and design.n_rows == np.count_nonzero(signals.history >= design.depth)
+def has_short_units(design: Design) -> bool:
+    """Whether there are more units than each has samples, and they differ in level."""
+    series = design.series
+    return series.n_trials**2 > len(series.values) and any(
+        each.recursive.degree >= 0 for each in design.signals.found
+    )
+
+
+def is_short_panel(design: Design) -> bool:
+    """Whether it also holds all their rows, as forward deviations need."""
+    return bool(
+        design.depth
+        and has_short_units(design)
+        and design.n_rows == np.count_nonzero(design.signals.history >= design.depth)
+    )
 
 
 def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tuple[np.ndarray, float]:
@@ -34,40 +43,28 @@ def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tu
         lags = (np.roll(each, lag) for channel, lag in columns for each in signals.with_background(channel).T)
         return np.array([terms.residuals(each, is_row, signals.time, backwards=True)[rows] for each in lags])
 
-    regressors, n_given = forward(given + query.target), len(design.number_lags(given))
-    kept = np.isfinite(regressors[0])
-    design.subset(slice(np.count_nonzero(kept))).require_rows(
-        len(given + source + query.target) + 4, "a panel's test"
-    )
-    regressors, targets = np.split(_centred(regressors[:, kept]), [n_given])
-    instruments, features = np.split(_centred(_instruments(design, given + source, rows[kept])), [n_given])
-    inverse = np.linalg.pinv(regressors @ instruments.T)
-    residuals = _orthonormal(targets - targets @ instruments.T @ inverse @ regressors)
-    features = features - features @ regressors.T @ inverse.T @ instruments
-    features = np.vstack(
-        [
-            _orthonormal(features[: looks.n_nested]),
-            _orthonormal(features[::-1])[: len(features) * looks.scans],
-        ]
-    )
+    columns, n_given = forward(given + source + query.target), len(design.number_lags(given))
+    kept = np.isfinite(columns[0])
+    design.subset(slice(np.count_nonzero(kept))).require_rows(4 * len(columns), "a panel's test")
+    regressors, targets = np.split(_centred(columns[:, kept]), [-len(design.number_lags(query.target))])
+    instruments = linear_span(_centred(_instruments(design, given + source, rows[kept])))
+    known, features = np.split(regressors - remove(regressors, instruments), [n_given])
+    residuals = _orthonormal(targets - np.linalg.lstsq(known.T, targets.T)[0].T @ regressors[:n_given])
+    features = looks.features(remove(features, linear_span(known)))
     df = np.count_nonzero(kept) - design.n_means - n_given
-    variances = inflation([(features, residuals)], features.shape[1], timed=False)
+    variances = inflation([Rows(features, residuals, features[:0])], features.shape[1], timed=False)
     return (df * np.square(features @ residuals.T) / variances).sum(axis=1), df
 
 
 def _instruments(design: Design, columns: Columns, rows: np.ndarray) -> np.ndarray:
-    """(column, row): the recursive residuals, and a unit's first samples, which have none, as they are."""
+    """(column, row): the columns' recursive residuals, and their values. Those count apart in a unit's first row."""
     signals = design.signals
-
-    def instrument(channel: int) -> np.ndarray:
-        whole = signals.with_background(channel)
-        return np.where(
-            signals.valid[:, None],
-            signals.numbers(channel),
-            whole / (whole[signals.observed].std(axis=0) + 1e-300),
-        )
-
-    return np.hstack([instrument(channel)[rows - lag] for channel, lag in columns]).T
+    residuals, values = (
+        np.hstack([read(channel)[rows - lag] for channel, lag in columns]).T
+        for read in (signals.numbers, signals.with_background)
+    )
+    first = np.append(True, np.diff(rows) > 1)
+    return np.vstack([residuals, values * first, values * ~first])
 
 
 def _centred(columns: np.ndarray) -> np.ndarray:

@@ -41,10 +41,16 @@ class Reaches:
     def __init__(self, design: Design) -> None:
         self.design, self._memory = design, dict[tuple[int, float], int]()
         history = design.signals.history[design.rows]
-        spared = int(np.quantile(history, _ROWS_SPENT, method="lower"))
+        spared, briefly_spared = np.quantile(
+            history, [_ROWS_SPENT, 1 / _ROWS_A_SCANNED_LAG], method="lower"
+        ).tolist()
         affordable = _MOST_COLUMNS // design.series.n_channels, len(design.values) // _ROWS_AN_OWN_LAG
+        widest_scan = int(
+            1.5 * np.sqrt(design.n_rows)
+        )  # each further lag costs a row, and a part of the level
         self._limits = Reach(
-            min(spared, _LONGEST_MEMORY, *affordable), min(spared, design.scan, affordable[0])
+            min(spared, _LONGEST_MEMORY, *affordable),
+            min(spared, design.scan, affordable[0], widest_scan, max(briefly_spared, 2)),
         )
 
     def of(self, query: Query) -> Reach:
@@ -53,18 +59,24 @@ class Reaches:
             return Reach(0, 0)
         width = self.design.signals.width
         spare = max(int(self.design.n_rows - self.design.n_means) - 2 * len(query.scope), 0) + 4
-        scanned = min(self._limits.source, spare // (_ROWS_A_SCANNED_LAG * sum(map(width, sources)))) * any(
-            lag for _, lag in query.source
-        )
+        scanned = min(
+            self._limits.source,
+            spare
+            // max(_ROWS_A_SCANNED_LAG * len(sources), _ROWS_A_SCANNED_LAG // 2 * sum(map(width, sources))),
+        ) * any(lag for _, lag in query.source)
         # A source that echoes the target can hold what is too faint for the criterion to see.
         memory = max(map(self.memory, targets))
-        wanted = memory + min(memory, scanned)
+        wanted = memory + min(memory // 2, scanned)
         return Reach(
             min(wanted, self._limits.own, spare // (_ROWS_AN_OWN_LAG * sum(map(width, targets)))), scanned
         )
 
-    def memory(self, channel: int, price: float = 2) -> int:
-        """The order of the channel's own autoregression, where a lag must earn its `price` in χ²: by default Akaike's."""
+    def memory(self, channel: int, price: float = 0) -> int:
+        """The order of the channel's own autoregression, where a lag must earn its `price` in χ².
+
+        By default, that is Hannan and Quinn's.
+        """
+        price = price or max(2 * np.log(np.log(len(self.design.values))), 2)
         if (channel, price) not in self._memory:
             whole = self.design.at_depth(0)
             starts, lengths = whole.rows[whole.segments[:-1]], np.diff(whole.segments)

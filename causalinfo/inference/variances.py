@@ -5,6 +5,7 @@ allows for noise that changes in size, and the same sandwich over frequencies al
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -12,105 +13,145 @@ from scipy import fft
 
 _LEAST_SLACK = 1e-3  # of 1 − leverage
 # Least squares is biased for a feature that lies at few frequencies, as near a unit root: where the residual feeds
-# back into it (Stambaugh, 1999), and through each fitted lag. The variance that covers this, for a single frequency:
-_BIAS_BY_FEEDBACK, _BIAS_A_PREDICTOR = 6.0, 0.05
-_BROAD = 0.01  # a concentration of power below which that bias is negligible
+# back into it (Stambaugh, 1999), and through each fitted lag. These variances cover that on simulated nulls.
+_BIAS_BY_FEEDBACK, _BIAS_A_PREDICTOR = 3.5, 0.05
+_AT_A_UNIT_ROOT = 0.1  # the least concentration of power that a random walk is likely to show
+_FEEDBACK_LAGS = 4
+
+
+class Rows(NamedTuple):
+    """Consecutive rows, as (column, row). Over all the rows, each column has length 1."""
+
+    features: np.ndarray
+    residuals: np.ndarray
+    predictors: np.ndarray  # orthonormal, for their leverage; may be empty
 
 
 def inflation(
-    chunks: Iterable[tuple[np.ndarray, np.ndarray]],
+    chunks: Iterable[Rows],
     n_rows: int,
     n_predictors: int = 0,
+    free_share: float = 1,
     *,
+    n_sources: int = 0,
+    n_curves: int = 0,
     fitted: bool = False,
     timed: bool = True,
 ) -> np.ndarray:
     """(feature, residual): the variance of each score over the usual one, and never less than 1.
 
-    Each chunk holds consecutive rows of the features (feature, row) and of the residuals (residual, row). Over all
-    chunks, each of those has length 1. Unless the residuals' model has `fitted` the features, each one's effect
-    is first taken out, so that a few large responses stay evidence. Without `timed`, the noise has no memory.
+    The features are those of `n_sources` in turn. Unless the residuals' model has `fitted` the features, each one's effect is first taken out, so that a few
+    large responses stay evidence. The model has `n_predictors`, and `n_curves` of them.
+    Without `timed`, the noise has no memory. Means for each time or
+    phase have left a `free_share` of the frequencies, which the degrees of freedom allow for already.
     """
-    by_row, by_frequency, leads, effects = _Sandwich(1, fitted), _Sandwich(2, fitted), _Leads(), np.zeros(1)
-    for features, residuals in chunks:
-        effects = effects if fitted else effects + features @ residuals.T
-        by_row.add(features, residuals, n_rows)
+    by_row, by_frequency = _Sandwich(1, n_rows, fitted), _Sandwich(2, n_rows, fitted)
+    feedback, effects = _Feedback(), np.zeros(1)
+    for rows in chunks:
+        effects = effects if fitted else effects + rows.features @ rows.residuals.T
+        by_row.add(rows, 1, 1)
         if timed:
-            length = features.shape[1]
+            length = rows.features.shape[1]
             size = fft.next_fast_len(length, real=True)
-            waves = (fft.rfft(each, size).view(each.dtype) for each in (features, residuals))
-            concentration = by_frequency.add(*waves, n_rows * size / length / 2, 2 / size)
-            leads.add(features, residuals, concentration > _BROAD * length / n_rows)
+            waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in rows))
+            concentration = by_frequency.add(waves, 2 / size, size / length)
+            feedback.add(rows, concentration > _AT_A_UNIT_ROOT / 10 * length / n_rows)
+    variance = by_row.variance(effects)
+    if (
+        n_sources and not fitted
+    ):  # a slow change of size acts on all lags alike, and their median has less noise
+        by_source = by_row.sandwich(effects).reshape(n_sources, -1, variance.shape[1])
+        medians = np.repeat(np.median(by_source, axis=1), by_source.shape[1], axis=0)
+        variance = np.maximum(variance, _credible(medians, by_row.concentration[:, None]))
     if not timed:
-        return by_row.variance(effects)
+        return variance
     narrowness = np.maximum(by_frequency.concentration[:, None] - 4 / n_rows, 0)  # beyond that of white noise
-    persistence = narrowness * (
-        _BIAS_BY_FEEDBACK * leads.squared_correlation() + _BIAS_A_PREDICTOR * n_predictors
-    )
-    return np.maximum(by_row.variance(effects), by_frequency.variance(effects)) + persistence
+    nearness = _BIAS_BY_FEEDBACK * np.minimum(narrowness / _AT_A_UNIT_ROOT, 1) ** 2 + n_curves * narrowness
+    bias = nearness * feedback.squared_correlation() + _BIAS_A_PREDICTOR * n_predictors * narrowness
+    return np.maximum(variance, by_frequency.variance(effects, free_share)) + bias
 
 
 class _Sandwich:
     """The jackknife's form (HC3), over cells that each hold `parts` numbers: a row's one, or a frequency's two."""
 
-    def __init__(self, parts: int, fitted: bool) -> None:
-        self.parts, self.fitted = parts, fitted
+    def __init__(self, parts: int, n_rows: int, fitted: bool) -> None:
+        self.parts, self.n_rows, self.fitted = parts, n_rows, fitted
         self.concentration = self.squares = self.crossed = self.own = np.zeros(1)
 
-    def add(
-        self, features: np.ndarray, residuals: np.ndarray, n_cells: float, scale: float = 1
-    ) -> np.ndarray:
-        """`scale` makes the squares add up to 1. Returns the sum of the squares of each feature's shares."""
-        weights, concentration, own = _weights(features, self.parts, scale)
+    def add(self, rows: Rows, scale: float, padding: float) -> np.ndarray:
+        """`scale` turns squares into shares of a column. Returns the sum of each feature's squared shares."""
+        features, residuals, predictors = rows
+        leverage = self._by_cell(np.einsum("cr,cr->r", predictors, predictors)) * (
+            scale * padding / self.parts
+        )
+        usual = (1 - len(predictors) / self.n_rows) ** 2  # the degrees of freedom allow for this much
+        own_leverage = 0 if self.fitted and len(predictors) else padding / self.parts
+        weights, concentration, own = _weights(features, self.parts, scale, 1 - leverage, own_leverage)
+        gain = usual * self.n_rows * padding / self.parts
         self.concentration = self.concentration + concentration
-        squares = np.square(residuals)
-        squares = squares if self.parts == 1 else squares[:, ::2] + squares[:, 1::2]
-        self.squares = self.squares + n_cells * scale * (weights @ squares.T).astype(float)
+        self.squares = self.squares + gain * scale * (weights @ self._by_cell(np.square(residuals)).T).astype(
+            float
+        )
         if not self.fitted:
             weighted = features * np.repeat(weights, self.parts, axis=1)
-            self.crossed = self.crossed + n_cells * scale * (weighted @ residuals.T).astype(float)
-            self.own = self.own + n_cells * own[:, None]
+            self.crossed = self.crossed + gain * scale * (weighted @ residuals.T).astype(float)
+            self.own = self.own + gain * own[:, None]
         return concentration
 
-    def variance(self, effects: np.ndarray) -> np.ndarray:
-        """An excess counts as far as it stands out from its own noise, which would otherwise cost power."""
-        left = np.maximum(1 - effects**2, _LEAST_SLACK)
-        excess = np.maximum(
-            (self.squares - 2 * effects * self.crossed + effects**2 * self.own) / left - 1, 1e-9
+    def _by_cell(self, squares: np.ndarray) -> np.ndarray:
+        return squares if self.parts == 1 else squares[..., ::2] + squares[..., 1::2]
+
+    def sandwich(self, effects: np.ndarray) -> np.ndarray:
+        return (self.squares - 2 * effects * self.crossed + effects**2 * self.own) / np.maximum(
+            1 - effects**2, _LEAST_SLACK
         )
-        return 1 + np.maximum(excess - 2 / self.parts * self.concentration[:, None] / excess, 0)
+
+    def variance(self, effects: np.ndarray, discount: float = 1) -> np.ndarray:
+        return _credible(discount * self.sandwich(effects), 4 / self.parts * self.concentration[:, None])
 
 
-class _Leads:
-    """How the residual moves the feature's next value. With a persistent feature, that biases the score."""
+def _credible(variance: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """An excess over 1 counts as far as its square stands out from its `noise`, which would otherwise cost power."""
+    excess = np.maximum(variance - 1, 1e-9)
+    return 1 + np.maximum(excess - noise / excess, 0)
+
+
+class _Feedback:
+    """How far the residual moves a persistent feature over the next few rows."""
 
     def __init__(self) -> None:
         self.products = self.squares = np.zeros(1)
 
-    def add(self, features: np.ndarray, residuals: np.ndarray, asked: np.ndarray) -> None:
-        products, squares = np.zeros((2, len(features), len(residuals))), np.zeros((2, len(features), 1))
-        changes = features[asked].astype(float)
+    def add(self, rows: Rows, asked: np.ndarray) -> None:
+        products, squares = np.zeros((2, len(asked), len(rows.residuals))), np.zeros((2, len(asked), 1))
+        levels = rows.features[asked].astype(float)
         for order in range(
             2 if asked.any() else 0
-        ):  # the second differences serve a doubly persistent feature
-            changes = np.diff(changes)
-            products[order, asked] = changes @ residuals[:, order:-1].T
-            squares[order, asked, 0] = np.vecdot(changes, changes)
+        ):  # a doubly persistent feature shows it in its differences
+            changes = levels[:, _FEEDBACK_LAGS:] - levels[:, :-_FEEDBACK_LAGS]
+            products[order, asked] = changes @ rows.residuals[:, order:][:, : changes.shape[1]].T
+            squares[order, asked, 0] = np.vecdot(changes, changes) / _FEEDBACK_LAGS
+            levels = np.diff(levels)
         self.products, self.squares = self.products + products, self.squares + squares
 
     def squared_correlation(self) -> np.ndarray:
-        return np.max(np.square(self.products) / (self.squares + 1e-300), axis=0)
+        return np.minimum(np.max(np.square(self.products) / (self.squares + 1e-300), axis=0), 1)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "nnan"}, error_model="numpy")
-def _weights(features: np.ndarray, parts: int, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cell's share of a feature, raised by what a fit takes from that cell's residual.
+def _weights(
+    features: np.ndarray, parts: int, scale: float, slack: np.ndarray, own_leverage: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's share of a feature, raised by what the fit takes from that cell's residual.
 
     Also the sums of the shares times themselves, and times those weights.
     """
     kind = features.dtype.type
-    weights = np.empty((len(features), features.shape[1] // parts), features.dtype)
-    concentration, own = np.empty(len(features)), np.empty(len(features))
+    weights, concentration, own = (
+        np.empty((len(features), len(slack)), features.dtype),
+        np.empty(len(features)),
+        np.empty(len(features)),
+    )
     for column in range(len(features)):
         values, cells, plain, weighted = features[column], weights[column], kind(0), kind(0)
         if parts == 1:
@@ -121,8 +162,8 @@ def _weights(features: np.ndarray, parts: int, scale: float) -> tuple[np.ndarray
                 cells[i] = values[2 * i] * values[2 * i] + values[2 * i + 1] * values[2 * i + 1]
         for i in range(len(cells)):
             share = cells[i] * kind(scale)
-            slack = max(kind(1) - share * kind(1 / parts), kind(_LEAST_SLACK))
-            cells[i] = share / (slack * slack)
+            left = max(slack[i] - share * kind(own_leverage), kind(_LEAST_SLACK))
+            cells[i] = share / (left * left)
             plain += share * share
             weighted += share * cells[i]
         concentration[column], own[column] = plain, weighted

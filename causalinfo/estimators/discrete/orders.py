@@ -9,14 +9,16 @@ from causalinfo.core.design import Design
 from causalinfo.core.query import lagged
 from causalinfo.estimators.discrete.states import Alphabet, Bins, States
 
-_CEILING = 10
+_CEILING, _ROWS_A_COLUMN = 10, 5
 _MOST_ROWS = 50_000
 _MARGIN = 3.0  # nats that a column must save, beyond the cost of naming it
 
 
 def chain_scores(design: Design, bins: Bins, targets: Sequence[int], ceiling: int | None) -> dict[int, float]:
     """For each order, the nats that the targets' shortest codes take with columns up to that lag."""
-    ceiling = ceiling or int(np.clip(np.median(design.series.lengths) // 4, 1, _CEILING))
+    width = sum(map(design.signals.width, range(design.series.n_channels)))
+    affordable = min(np.median(design.series.lengths) // 4, design.n_rows // (_ROWS_A_COLUMN * width))
+    ceiling = ceiling or int(np.clip(affordable, 1, _CEILING))
     deep = design.at_depth(ceiling)
     deep.require_rows(ceiling + 2, "choosing the lags")
     alphabet = Alphabet(deep.subset(slice(_MOST_ROWS)), bins)

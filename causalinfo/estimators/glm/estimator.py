@@ -30,7 +30,7 @@ from causalinfo.inference.flexible_test import FlexibleTest
 from causalinfo.inference.linear_test import LinearTest
 
 _MOST_SYMBOLS = 64
-_WIDEST_WRITTEN_OUT, _FEW_ROWS = 32, 2000
+_WIDEST_WRITTEN_OUT, _FEW_CHANNELS, _FEW_ROWS = 32, 4, 2000
 _WORTH_A_NOTE = 1.25  # the factor by which the default test must rescale a deviance for the result to say so
 _WORTH_A_SECOND_LOOK = 0.1
 _PATCHED = (
@@ -205,7 +205,7 @@ class PreparedGLM(Prepared):
         """The score test writes its columns out. Where that costs too much, the deviance takes the scores' place."""
         width, (target, _) = max(len(query.scope) for query in queries), queries[0].target[0]
         sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
-        if width <= _WIDEST_WRITTEN_OUT and not sparse:
+        if not sparse and (width <= _WIDEST_WRITTEN_OUT or self.design.series.n_channels <= _FEW_CHANNELS):
             return self._flexible.outcomes(queries)
         if any(found.recursive.size for found in self.design.signals.found):  # a deviance cannot follow those
             return self._linear.outcomes(queries)

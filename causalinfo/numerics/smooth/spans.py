@@ -21,7 +21,7 @@ def linear_span(columns: np.ndarray) -> np.ndarray:
     lengths = np.linalg.norm(columns, axis=1, keepdims=True)
     scaled = np.concatenate([np.full((1, n_rows), n_rows**-0.5), columns / np.where(lengths, lengths, 1)])
     basis, triangle, _ = linalg.qr(scaled.T, mode="economic", pivoting=True, overwrite_a=True)
-    return basis.T[: np.count_nonzero(np.abs(np.diag(triangle)) > 1e-11)]
+    return basis.T[: np.count_nonzero(np.abs(np.diag(triangle)) > 1e-14)]
 
 
 def extend_span(basis: np.ndarray, terms: np.ndarray) -> np.ndarray:
