@@ -33,6 +33,13 @@ def signals_of(series: TimeSeries, evoked: Evoked, background: Background | None
     stimuli = [c for c in channels if series.names[c] in series.stimuli or is_switch(values[c], plain)]
     continuous = [c for c in channels if series.kinds[c] == "continuous" and c not in stimuli]
     gaps = {c: filled_forward(values[c], plain) for c in continuous}
+    if (
+        len(continuous) > 2
+    ):  # only a gap that two channels share can pass for a link, and leaving it out costs all
+        samples, counts = np.unique(np.concatenate(list(gaps.values())), return_counts=True)
+        gaps = {
+            c: np.intersect1d(each, samples[counts > 1]) if len(each) else each for c, each in gaps.items()
+        }
     signals = plain.with_design(evoked, stimuli, np.concatenate([np.empty(0, int), *gaps.values()]))
     found = run.map(_Finder(signals, background, stimuli).find, channels)
     if noiseless := tuple(series.names[c] for c in channels if found[c].scripted and c not in stimuli):

@@ -43,7 +43,7 @@ def _evidence(rival: Model, model: Model) -> float:
     """The log p-value of the rival's last term, corrected for its candidates.
 
     Slow curves fit a random walk far better than the F test expects, and leave it a long memory. Where they do
-    leave one, they need more evidence. A straight line is exempt, since a walk may drift.
+    leave one, they need more evidence. Terms that need little are exempt.
     """
     term, slowest = rival.terms[-1], model.channel.length / _CYCLES_OF_A_SLOW_WAVE
     slow = [
@@ -51,9 +51,9 @@ def _evidence(rival: Model, model: Model) -> float:
         for t in rival.terms
         if t.kind in ("trend", "bump", "steps") or (t.kind == "wave" and t.at[0] > slowest)
     ]
-    curved = any(each is term for each in slow) and (term.kind, term.size) != ("trend", 1)
-    wanders = curved and rival.n_spans < _SPANS_A_SLOW_TERM * (1 + sum(each.size for each in slow))
-    return rival.log_pvalue(model, _GAIN_IN_A_WALK if wanders else 1) + np.log(term.n_rivals)
+    is_slow = any(each is term for each in slow)
+    wanders = is_slow and rival.n_spans < _SPANS_A_SLOW_TERM * (1 + sum(each.size for each in slow))
+    return rival.log_pvalue(model, _GAIN_IN_A_WALK if wanders and term.n_rivals >= 1 else 1) + np.log(term.n_rivals)
 
 
 def _with(model: Model, term: Term) -> Model:

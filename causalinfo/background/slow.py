@@ -13,6 +13,7 @@ from causalinfo.background.model import Model, Term, whitening
 _CELLS = 128
 _HIGHEST_DEGREE = 5
 _MOST_STEPS = 8
+_SHORT = 200  # rows
 _DOMINANT, _ALWAYS = 0.85, 1e-9  # a share of the variance, and the rivals of a term that needs no evidence
 _MOST_CYCLES = 8
 
@@ -83,14 +84,14 @@ def _best(grid: Grid, curves: np.ndarray, level: float) -> int | None:
 
 
 def _trend(model: Model, grid: Grid, level: float) -> Iterator[Term]:
-    """A straight line is so common, and costs so little, that it needs less evidence than the rest."""
+    """In short data a straight line needs less evidence than the rest: it is common, and a miss costs most there."""
     have = max((len(term.columns) for term in model.terms if term.kind == "trend"), default=0)
     if have == _HIGHEST_DEGREE:
         return
     if not have and (degree := grid.dominant_degree()):
         yield Term("trend", _trend_columns(model, degree), n_rivals=_ALWAYS)
     gains = grid.gains(grid.orthogonal(_polynomials(len(grid.counts))))[have:]
-    rivals = np.arange(have + 1, _HIGHEST_DEGREE + 1) ** 2 / 5
+    rivals = np.arange(have + 1, _HIGHEST_DEGREE + 1) ** 2 * np.clip(model.channel.n_rows / _SHORT, 0.2, 1)
     pvalues = chdtrc(np.arange(1, len(gains) + 1), np.cumsum(gains)) * rivals
     if pvalues[best := int(pvalues.argmin())] < level:
         yield Term("trend", _trend_columns(model, have + best + 1), n_rivals=rivals[best])

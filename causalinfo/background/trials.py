@@ -38,10 +38,13 @@ def _forecast_score(values: np.ndarray, signals: Signals, terms: Recursive) -> f
     """The z score of what the terms' forecast adds to the lags and to the forecasts of fewer terms."""
     order = int(np.clip(np.median(signals.series.lengths) // 8, 1, _MOST_LAGS))
     start, *others = (
-        terms._replace(degree=degree).residuals(values, signals.valid, signals.time) for degree in range(-1, terms.degree + 1)
+        terms._replace(degree=degree).residuals(values, signals.valid, signals.time)
+        for degree in range(-1, terms.degree + 1)
     )
     rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
-    block = np.array([*(start[rows - lag] for lag in range(order + 1)), *((start - each)[rows - 1] for each in others)])
+    block = np.array(
+        [*(start[rows - lag] for lag in range(order + 1)), *((start - each)[rows - 1] for each in others)]
+    )
     block = block[:, np.isfinite(block).all(axis=0)]
     return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
 
@@ -107,7 +110,7 @@ def _is_hum(frequency: float, power: np.ndarray, sfreq: float | None, tolerance:
     matches = np.abs(np.abs(mains - np.rint(mains)) - frequency) < tolerance
     if matches[mains < 0.5].any():
         return True
-    if not matches.any() and (
+    if not matches[:, 0].any() and (
         _RHYTHMS[0] < frequency * sfreq < _RHYTHMS[1] if sfreq else frequency < _LOWEST_LINE
     ):
         return False

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from causalinfo.core.protocol import Estimate, Outcome, Prepared
 from causalinfo.core.query import Query
-from causalinfo.inference.linear_test import TEST_NAME
+from causalinfo.inference.linear_test import TEST_NAME, is_scripted
 from causalinfo.inference.resampling import Surrogates, resample
 
 TestLike = str | Surrogates | None
@@ -42,8 +42,7 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
         outcomes = [resample(prepared, query, test, family) for query in queries]
     else:
         outcomes = by_name[test](queries)
-    scripted = {channel for channel, found in enumerate(prepared.design.signals.found) if found.scripted}
-    if scripted:
-        into = (all(c in scripted for c, _ in q.target) and all(lag for _, lag in q.source) for q in queries)
+    if any(found.scripted for found in prepared.design.signals.found):
+        into = (is_scripted(prepared.design, q.target) and all(lag for _, lag in q.source) for q in queries)
         outcomes = [_SCRIPTED if is_into else each for is_into, each in zip(into, outcomes, strict=True)]
     return [Answer(*both) for both in zip(estimates, outcomes, strict=True)]

@@ -13,7 +13,7 @@ from scipy.ndimage import uniform_filter1d
 
 from causalinfo.inference.features import Fit, Sources, bounded
 from causalinfo.inference.looks import Looks, by_delay, combined
-from causalinfo.inference.variances import Rows, inflation
+from causalinfo.inference.variances import Regression, Rows, inflation
 from causalinfo.numerics.smooth.basis import MAX_TERMS
 from causalinfo.numerics.smooth.curves import normalise, squash, standardise
 from causalinfo.numerics.smooth.regression import smooth_span
@@ -99,7 +99,7 @@ class FeatureScores:
                 result[batch] = combined(both, np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
         return result
 
-    def linear_chi_squares(self, source: np.ndarray, looks: Looks) -> np.ndarray:
+    def linear_chi_squares(self, source: np.ndarray, looks: Looks, *, timed: bool) -> np.ndarray:
         """(feature,), summed over the target's columns, for a source (row, column) in order of lag."""
         features = looks.features(self._fit.residuals(by_column(source)))
         residuals = np.array([each.mean for each in self.responses])
@@ -109,9 +109,9 @@ class FeatureScores:
             left, residuals = 1 - np.square(scores).sum(axis=0), normalise(residuals - scores.T @ features)
             predictors = np.vstack([self._fit.basis[: 1 + self._n_linear], features])
         rows = Rows(features, residuals, predictors)
-        variances = inflation(
-            [rows], self._n_rows, self._n_linear, self._free_share, n_sources=1, n_curves=len(self._fit.basis) - 1 - self._n_linear, fitted=not looks.scans
-        )
+        n_curves = (len(self._fit.basis) - 1 - self._n_linear) // 4  # four count as one channel
+        fit = Regression(self._n_rows, self._n_linear, n_curves, self._free_share, not looks.scans)
+        variances = inflation([rows], fit, timed=timed)
         return (self.free_rows(looks) * np.square(scores) / np.maximum(left, 1e-15) / variances).sum(axis=1)
 
     def free_rows(self, looks: Looks) -> float:
@@ -157,14 +157,8 @@ class FeatureScores:
         kept = spectrum > 1e-12 * spectrum[:, -1:] + 1e-200
         features = (rotation.mT * (kept / np.sqrt(np.where(kept, spectrum, 1)))[..., None]) @ groups
         flat = features.reshape(-1, self._n_rows)
-        variances = inflation(
-            [Rows(flat, residual[None], flat[:0])],
-            self._n_rows,
-            0,
-            self._free_share,
-            fitted=True,
-            timed=not self._screening,
-        )
+        fit = Regression(self._n_rows, free_share=self._free_share, holds_features=True)
+        variances = inflation([Rows(flat, residual[None], flat[:0])], fit, timed=not self._screening)
         squares = np.square(features @ residual * discount) / variances.reshape(kept.shape)
         return log_chi2_tail(
             (df * self._free_share or self.df) * squares.sum(axis=1), np.maximum(kept.sum(axis=1), 1)

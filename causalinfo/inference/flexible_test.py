@@ -10,7 +10,7 @@ from causalinfo.core.protocol import Outcome
 from causalinfo.core.query import Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
-from causalinfo.inference.linear_test import TEST_NAME, evidence_of, panel_evidence
+from causalinfo.inference.linear_test import TEST_NAME, evidence_of, is_scripted, panel_evidence
 from causalinfo.inference.looks import combined, looks_at
 from causalinfo.inference.panels import has_short_units, is_short_panel
 from causalinfo.inference.reach import Reach, Reaches
@@ -41,7 +41,9 @@ class FlexibleTest:
         design = reach.rows(self.design)
         scores = scores_for(design, members[0], reach)
         widest = max(len(design.number_lags(reach.scanned(query.source))) for query in members)
-        if not scores.responses or scores.df <= widest + 1:  # the conditioning leaves nothing to explain it with
+        if (
+            not scores.responses or scores.df <= widest + 1
+        ):  # the conditioning leaves nothing to explain it with
             return [Outcome(1.0, TEST_NAME)] * len(members)
         return [self._outcome(design, query, reach, scores) for query in members]
 
@@ -51,7 +53,9 @@ class FlexibleTest:
             linear = panel_evidence(self.design, query, reach)
         else:
             looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)
-            chi_squares = scores.linear_chi_squares(design.numbers(scanned), looks)
+            chi_squares = scores.linear_chi_squares(
+                design.numbers(scanned), looks, timed=not is_scripted(design, query.source)
+            )
             (linear,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
         far = tuple(column for column in scanned if column not in query.source)
         curved = scores.curved_log_pvalue(

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from causalinfo.core.query import Column, Columns
 from causalinfo.inference.looks import Looks
-from causalinfo.inference.variances import Rows, inflation
+from causalinfo.inference.variances import Regression, Rows, inflation
 from causalinfo.numerics.gram import Gram, duals_of, invert_triangle
 
 _CHUNK_CELLS = 2**23
@@ -68,7 +68,9 @@ class LinearScores:
         own, outside = np.split(orthonormal, [duals.shape[2]], axis=1)
         return Blocks(duals, inside @ np.linalg.inv(root), outside, own, root)
 
-    def chi_squares(self, pairs: np.ndarray, looks: Looks, spent: np.ndarray, *, robust: bool) -> np.ndarray:
+    def chi_squares(
+        self, pairs: np.ndarray, looks: Looks, spent: np.ndarray, *, robust: bool, timed: bool
+    ) -> np.ndarray:
         """(pair, feature), summed over the target's columns, for `pairs` (source, target).
 
         `spent` counts the rows that each pair has lost to a background of both its ends.
@@ -78,7 +80,7 @@ class LinearScores:
         batches = (pairs[first : first + step] for first in range(0, len(pairs), step))
         squares = np.concatenate([self._squares(batch, mixtures[0], looks.scans) for batch in batches])
         if robust:
-            variances = self._inflation(np.concatenate(mixtures, axis=2), spent.min())
+            variances = self._inflation(np.concatenate(mixtures, axis=2), spent.min(), timed)
             squares /= variances[pairs[:, 0], :, pairs[:, 1]]
         return squares.sum(axis=2) * np.maximum(1 - spent / self.df, 0)[:, None]
 
@@ -119,7 +121,7 @@ class LinearScores:
         order = np.r_[size : end - self.width, :size, end - self.width : end]
         return products[:, order[:, None], order]
 
-    def _inflation(self, mixtures: np.ndarray, spent: int) -> np.ndarray:
+    def _inflation(self, mixtures: np.ndarray, spent: int, timed: bool) -> np.ndarray:
         """(source, feature, target, target column)."""
         present = np.eye(self.targets.root.shape[1])[:, -self.width :]
         coordinates = np.concatenate([self.sources.coordinates(mixtures), self.targets.coordinates(present)])
@@ -134,13 +136,13 @@ class LinearScores:
             len(mixtures) * mixtures.shape[2],
             len(coordinates),
         )
+        n_further = max(len({channel for channel, _ in self.scope}) - 2, 0)
+        free_share = 1 - (self.gram.table.n_means + spent) / n_rows
         found = inflation(
             chunks,
-            n_rows,
-            self.n_fitted,
-            1 - (self.gram.table.n_means + spent) / n_rows,
-            n_sources=len(mixtures),
-            fitted=fitted,
+            Regression(n_rows, self.n_fitted, n_further, free_share, fitted),
+            len(mixtures),
+            timed=timed,
         )
         return found.reshape(*mixtures.shape[::2], -1, self.width)
 

@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     log_pvalue: float
     statistic: float
     df: tuple[int, int]
-    delay: int  # the single lag with the most evidence, in a scan
+    delay: int  # in a scan, the single lag with the most evidence; −1 if the first few lags together have more
 
     def outcome(self) -> Outcome:
         return Outcome(float(np.exp(self.log_pvalue)), TEST_NAME, self.statistic, self.df)
@@ -38,12 +38,9 @@ def evidence_of(chi_squares: np.ndarray, looks: Looks, width: int, df: float) ->
     best = np.argmin(log_pvalues - np.log(looks.shares), axis=1)
     numerators = (looks.members.sum(axis=1) * width).astype(int)[best]
     statistics = np.vecdot(chi_squares, looks.members[best]) / numerators
-    found = (
-        combined(log_pvalues, looks.shares),
-        statistics,
-        numerators,
-        looks.delays[np.argmin(np.where(looks.delays >= 0, log_pvalues, 1), axis=1)],
-    )
+    delays = looks.delays[np.argmin(np.where(looks.delays >= 0, log_pvalues, 1), axis=1)]
+    is_near = looks.members[best, : looks.n_nested].any(axis=1)
+    found = combined(log_pvalues, looks.shares), statistics, numerators, np.where(is_near, -1, delays)
     rows = zip(*(each.tolist() for each in found), strict=True)
     return [
         Evidence(log_pvalue, statistic, (top, round(df)), lag) for log_pvalue, statistic, top, lag in rows
@@ -56,12 +53,25 @@ def panel_evidence(design: Design, query: Query, reach: Reach) -> Evidence:
     return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
 
 
+def is_scripted(design: Design, columns: Columns) -> bool:
+    """Whether these are a stimulus that was set in advance. Its cycle is a cause, so sharing it is no chance."""
+    return all(design.signals.found[channel].scripted for channel, _ in columns)
+
+
+class _Kind(NamedTuple):
+    """Of a source."""
+
+    lags: tuple[int, ...]
+    scripted: bool
+
+
 class _Family(NamedTuple):
     """Queries of one shape that share a model."""
 
     scope: frozenset[Column]
     reach: Reach
-    shape: tuple[object, ...]
+    source: _Kind
+    target: tuple[int, int, bool]  # how many present and older columns, and whether it is in the scope
 
 
 class LinearTest:
@@ -88,37 +98,31 @@ class LinearTest:
         return [found[query] for query in queries]
 
     def _by_depth(self, queries: Sequence[Query]) -> Iterator[dict[_Family, list[Query]]]:
-        """The families that share a Gram matrix. Targets with a long memory have their own, and cost the rest no rows."""
+        """The families that share a Gram matrix. Targets with a long memory get their own, to cost the rest no rows."""
+        kinds = {
+            source: _Kind(tuple(lag for _, lag in source), is_scripted(self.design, source))
+            for source in {query.source for query in queries}
+        }
         groups: dict[tuple[object, ...], list[Query]] = defaultdict(list)
-        shapes = {source: tuple(lag for _, lag in source) for source in {query.source for query in queries}}
         for query in queries:
             source, target, scope = query
-            groups[scope, target, shapes[source], source[0][0] == target[0][0]].append(query)
-        reaches = [(members, self.reaches.of(members[0])) for members in groups.values()]
-        usual = max(self.design.depth, self.design.n_rows // _ROWS_A_SPARE_LAG)
-        for long in (False, True):
-            chosen = [
-                (members, reach)
-                for members, reach in reaches
-                if (reach.own > max(usual, reach.source)) == long
-            ]
-            own, families = max((reach.own for _, reach in chosen), default=0), defaultdict(list)
+            groups[scope, target, kinds[source], source[0][0] == target[0][0]].append(query)
+        usual, by_depth = max(self.design.depth, self.design.n_rows // _ROWS_A_SPARE_LAG), defaultdict(list)
+        for members in groups.values():
+            reach = self.reaches.of(members[0])
+            by_depth[reach.own > max(usual, reach.source)].append((members, reach))
+        for chosen in by_depth.values():
+            longest = max(reach.own for _, reach in chosen)
+            families: dict[_Family, list[Query]] = defaultdict(list)
             for members, reach in chosen:
                 source, target, scope = query = members[0]
-                reach = (
-                    reach._replace(own=own) if self.design.depth and source[0][0] != target[0][0] else reach
-                )
+                reach = reach._replace(own=longest) if self.reaches.applies(query) else reach
                 inside = scope.issuperset(target)
-                shape = shapes[source], len(target), inside, len(reach.older(query))
+                predictors = scope if inside or scope.isdisjoint(target) else scope.difference(target)
                 families[
-                    _Family(
-                        scope if inside or scope.isdisjoint(target) else scope.difference(target),
-                        reach,
-                        shape,
-                    )
+                    _Family(predictors, reach, kinds[source], (len(target), len(reach.older(query)), inside))
                 ] += members
-            if families:
-                yield families
+            yield families
 
     def _gram(self, families: dict[_Family, list[Query]]) -> Gram:
         """The latest is kept, since a network's instantaneous edges need no further columns."""
@@ -144,7 +148,10 @@ class LinearTest:
         ]
         spent = np.minimum(np.take(sizes[0], pairs[:, 0]), np.take(sizes[1], pairs[:, 1]))
         return evidence_of(
-            scores.chi_squares(pairs, looks, spent, robust=self.robust), looks, width, scores.df
+            scores.chi_squares(pairs, looks, spent, robust=self.robust, timed=not family.source.scripted),
+            looks,
+            width,
+            scores.df,
         )
 
 

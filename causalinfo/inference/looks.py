@@ -9,7 +9,7 @@ from causalinfo.numerics.tails import log_f_tail
 
 _NESTED_ORDERS = 1, 2, 4
 _ORDERS_SHARE = 0.2  # of the level; the single lags have the rest
-_LARGEST_PVALUE = 0.999  # one look's p-value of 1 would otherwise outweigh any evidence in the others
+
 
 
 class Looks(NamedTuple):
@@ -78,10 +78,13 @@ def falling(lags: np.ndarray) -> np.ndarray:
 
 
 def combined(log_pvalues: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The log of Cauchy's combination along the last axis, which holds however they depend (Liu and Xie, 2020)."""
+    """The log of Cauchy's combination along the last axis, which holds however they depend (Liu and Xie, 2020).
+
+    A look with nothing to see has a p-value near 1, which would outweigh any evidence. So the result is at most
+    twice Bonferroni's bound, which it otherwise seldom exceeds.
+    """
     if log_pvalues.shape[-1] == 1:
         return log_pvalues[..., 0]
-    pvalues = np.exp(np.clip(log_pvalues, -600, np.log(_LARGEST_PVALUE)))
+    pvalues = np.exp(np.clip(log_pvalues, -600, -1e-4))
     pooled = np.log(np.arctan2(1, (1 / np.tan(np.pi * pvalues)) @ shares) / np.pi)
-    best = np.min(log_pvalues - np.log(shares), axis=-1)
-    return np.where(best < -500, best, pooled)
+    return np.minimum(pooled, np.log(2) + np.min(log_pvalues - np.log(shares), axis=-1))

@@ -11,7 +11,7 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.core.signals import history_of
 from causalinfo.inference.looks import Looks
 from causalinfo.inference.reach import Reach
-from causalinfo.inference.variances import Rows, inflation
+from causalinfo.inference.variances import Regression, Rows, inflation
 from causalinfo.numerics.smooth.spans import linear_span, remove
 
 
@@ -52,7 +52,9 @@ def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tu
     residuals = _orthonormal(targets - np.linalg.lstsq(known.T, targets.T)[0].T @ regressors[:n_given])
     features = looks.features(remove(features, linear_span(known)))
     df = np.count_nonzero(kept) - design.n_means - n_given
-    variances = inflation([Rows(features, residuals, features[:0])], features.shape[1], timed=False)
+    variances = inflation(
+        [Rows(features, residuals, features[:0])], Regression(features.shape[1]), timed=False
+    )
     return (df * np.square(features @ residuals.T) / variances).sum(axis=1), df
 
 

@@ -53,10 +53,14 @@ class Reaches:
             min(spared, design.scan, affordable[0], widest_scan, max(briefly_spared, 2)),
         )
 
+    def applies(self, query: Query) -> bool:
+        """Not to a question without lags, nor to a channel's link to itself."""
+        return bool(self.design.depth) and query.source[0][0] != query.target[0][0]
+
     def of(self, query: Query) -> Reach:
-        targets, sources = ({channel for channel, _ in block} for block in query[1::-1])
-        if not self.design.depth or targets & sources:  # rows in no order, or a channel's link to itself
+        if not self.applies(query):
             return Reach(0, 0)
+        targets, sources = ({channel for channel, _ in block} for block in query[1::-1])
         width = self.design.signals.width
         spare = max(int(self.design.n_rows - self.design.n_means) - 2 * len(query.scope), 0) + 4
         scanned = min(

@@ -12,9 +12,7 @@ from numba import njit
 from scipy import fft
 
 _LEAST_SLACK = 1e-3  # of 1 − leverage
-# Least squares is biased for a feature that lies at few frequencies, as near a unit root: where the residual feeds
-# back into it (Stambaugh, 1999), and through each fitted lag. These variances cover that on simulated nulls.
-_BIAS_BY_FEEDBACK, _BIAS_A_PREDICTOR = 3.5, 0.05
+_BIAS_BY_FEEDBACK, _BIAS_A_CHANNEL, _BIAS_A_PREDICTOR = 4, 6, 0.05  # set on simulated walks and narrow-band noise
 _AT_A_UNIT_ROOT = 0.1  # the least concentration of power that a random walk is likely to show
 _FEEDBACK_LAGS = 4
 
@@ -27,66 +25,76 @@ class Rows(NamedTuple):
     predictors: np.ndarray  # orthonormal, for their leverage; may be empty
 
 
+class Regression(NamedTuple):
+    """The fit that left the residuals."""
+
+    n_rows: int
+    n_predictors: int = 0
+    n_further: int = 0  # curves, and channels beyond the two of the link
+    free_share: float = 1  # of the rows, after means for each time or phase
+    holds_features: bool = (
+        False  # if not, each one's effect is taken out here, so that large responses stay evidence
+    )
+
+
 def inflation(
-    chunks: Iterable[Rows],
-    n_rows: int,
-    n_predictors: int = 0,
-    free_share: float = 1,
-    *,
-    n_sources: int = 0,
-    n_curves: int = 0,
-    fitted: bool = False,
-    timed: bool = True,
+    chunks: Iterable[Rows], fit: Regression, n_sources: int = 1, *, timed: bool = True
 ) -> np.ndarray:
     """(feature, residual): the variance of each score over the usual one, and never less than 1.
 
-    The features are those of `n_sources` in turn. Unless the residuals' model has `fitted` the features, each one's effect is first taken out, so that a few
-    large responses stay evidence. The model has `n_predictors`, and `n_curves` of them.
-    Without `timed`, the noise has no memory. Means for each time or
-    phase have left a `free_share` of the frequencies, which the degrees of freedom allow for already.
+    The features are those of `n_sources` in turn. Without `timed`, there is only the sandwich over the rows.
     """
-    by_row, by_frequency = _Sandwich(1, n_rows, fitted), _Sandwich(2, n_rows, fitted)
-    feedback, effects = _Feedback(), np.zeros(1)
+    by_row, by_frequency, feedback, effects = _Sandwich(1, fit), _Sandwich(2, fit), _Feedback(), np.zeros(1)
     for rows in chunks:
-        effects = effects if fitted else effects + rows.features @ rows.residuals.T
+        effects = effects if fit.holds_features else effects + rows.features @ rows.residuals.T
         by_row.add(rows, 1, 1)
         if timed:
             length = rows.features.shape[1]
             size = fft.next_fast_len(length, real=True)
             waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in rows))
             concentration = by_frequency.add(waves, 2 / size, size / length)
-            feedback.add(rows, concentration > _AT_A_UNIT_ROOT / 10 * length / n_rows)
+            feedback.add(rows, concentration > _AT_A_UNIT_ROOT / 10 * length / fit.n_rows)
     variance = by_row.variance(effects)
     if (
-        n_sources and not fitted
+        not fit.holds_features
     ):  # a slow change of size acts on all lags alike, and their median has less noise
         by_source = by_row.sandwich(effects).reshape(n_sources, -1, variance.shape[1])
         medians = np.repeat(np.median(by_source, axis=1), by_source.shape[1], axis=0)
         variance = np.maximum(variance, _credible(medians, by_row.concentration[:, None]))
     if not timed:
         return variance
-    narrowness = np.maximum(by_frequency.concentration[:, None] - 4 / n_rows, 0)  # beyond that of white noise
-    nearness = _BIAS_BY_FEEDBACK * np.minimum(narrowness / _AT_A_UNIT_ROOT, 1) ** 2 + n_curves * narrowness
-    bias = nearness * feedback.squared_correlation() + _BIAS_A_PREDICTOR * n_predictors * narrowness
-    return np.maximum(variance, by_frequency.variance(effects, free_share)) + bias
+    bias = _bias(by_frequency.concentration[:, None], feedback.squared_correlation(), fit)
+    return np.maximum(variance, by_frequency.variance(effects, fit.free_share)) + bias
+
+
+def _bias(concentration: np.ndarray, feedback: np.ndarray, fit: Regression) -> np.ndarray:
+    """The variance that covers the bias of least squares for a feature at few frequencies, as near a unit root.
+
+    It comes where the residual feeds back into the feature (Stambaugh, 1999), and through each fitted term.
+    """
+    narrowness = np.maximum(concentration - 4 / fit.n_rows, 0)  # beyond that of white noise
+    at_the_root = _BIAS_BY_FEEDBACK * np.minimum(narrowness / _AT_A_UNIT_ROOT, 1) ** 2 * feedback**1.5
+    return at_the_root + narrowness * (_BIAS_A_CHANNEL * fit.n_further * feedback + fit.n_predictors * _BIAS_A_PREDICTOR)
 
 
 class _Sandwich:
     """The jackknife's form (HC3), over cells that each hold `parts` numbers: a row's one, or a frequency's two."""
 
-    def __init__(self, parts: int, n_rows: int, fitted: bool) -> None:
-        self.parts, self.n_rows, self.fitted = parts, n_rows, fitted
+    def __init__(self, parts: int, fit: Regression) -> None:
+        self.parts, self.n_rows, self.fitted = parts, fit.n_rows, fit.holds_features
         self.concentration = self.squares = self.crossed = self.own = np.zeros(1)
 
     def add(self, rows: Rows, scale: float, padding: float) -> np.ndarray:
         """`scale` turns squares into shares of a column. Returns the sum of each feature's squared shares."""
         features, residuals, predictors = rows
-        leverage = self._by_cell(np.einsum("cr,cr->r", predictors, predictors)) * (
+        slack = 1 - self._by_cell(np.einsum("cr,cr->r", predictors, predictors)) * (
             scale * padding / self.parts
         )
         usual = (1 - len(predictors) / self.n_rows) ** 2  # the degrees of freedom allow for this much
-        own_leverage = 0 if self.fitted and len(predictors) else padding / self.parts
-        weights, concentration, own = _weights(features, self.parts, scale, 1 - leverage, own_leverage)
+        if self.parts == 2:  # HC2, since the full correction costs a persistent source too much power
+            slack, usual = np.sqrt(np.maximum(slack, 0)), np.sqrt(usual)
+        own_leverage = 0 if len(predictors) else padding / self.parts
+        weights, concentration, own = _weights(features, self.parts, scale, slack, own_leverage)
         gain = usual * self.n_rows * padding / self.parts
         self.concentration = self.concentration + concentration
         self.squares = self.squares + gain * scale * (weights @ self._by_cell(np.square(residuals)).T).astype(

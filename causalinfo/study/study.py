@@ -15,6 +15,7 @@ from causalinfo.core.signals import Evoked, Signals
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import TimeSeries
+from causalinfo.estimators.linear import dumitrescu_hurlin
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
 from causalinfo.selection.delays import far_delays, scan_ceiling
@@ -55,7 +56,9 @@ class Study:
     def of(
         cls, series: TimeSeries, roles: Roles, estimators: Sequence[Estimator], run: Run, request: Request
     ) -> "Study":
-        signals = signals_of(series, request.evoked, request.declared(estimators), run)
+        # That test fits each unit alone, and the mean over units would tie them together.
+        evoked: Evoked = "keep" if request.test == dumitrescu_hurlin.NAME else request.evoked
+        signals = signals_of(series, evoked, request.declared(estimators), run)
         return cls.over(signals, remarks(series), roles, estimators, run, request)
 
     @classmethod

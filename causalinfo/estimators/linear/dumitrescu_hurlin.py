@@ -20,10 +20,9 @@ def outcomes(design: Design, queries: Sequence[Query]) -> list[Outcome]:
     """Z-tilde: the units' Wald statistics, standardised by their exact moments. As in plm, it is two-sided."""
     if design.series.n_trials < 2 or any(len(query.target) > 1 for query in queries):
         raise DataError(f"test={NAME!r} needs several units, given as trials, and one target channel.")
-    plain = Design.of(design.series, evoked="keep") if design.evoked_removed else design
     excess, variance = np.zeros((2, len(queries)))
     for unit in np.unique(design.trial):
-        rows = Design(plain.signals, design.depth, design.rows[design.trial == unit])
+        rows = Design(design.signals, design.depth, design.rows[design.trial == unit])
         rows.require_rows(
             max(len(query.scope) for query in queries) + 1 + _FEWEST_FREE_ROWS, f"each unit in test={NAME!r}"
         )
