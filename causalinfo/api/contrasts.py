@@ -10,7 +10,6 @@ import numpy as np
 
 from causalinfo.api.grid import Grid
 from causalinfo.api.records import joint_record
-from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import LagsLike, require_positive_integer
@@ -120,8 +119,9 @@ def contrast(
     sides = [[series.pick(involved.names) for series in each] for each in recordings]
     request = Request(lags, evoked, background)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        declared = request.declared(distinct(assign(estimator, sides[0][0], nodes)))
-        cleaned = partial(signals_of, evoked=evoked, background=declared, run=workers.run)
+        cleaned = partial(
+            request.signals, estimators=distinct(assign(estimator, sides[0][0], nodes)), run=workers.run
+        )
         pool = (
             pool_subjects(sides, cleaned)
             if unit == "subject"

@@ -12,7 +12,7 @@ from causalinfo.api.grid import Grid
 from causalinfo.api.pairs import measurement_fields
 from causalinfo.api.records import joint_record
 from causalinfo.background.removal import signals_of
-from causalinfo.background.settings import BackgroundLike
+from causalinfo.background.settings import BackgroundLike, checked_background
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike, require_positive_integer
 from causalinfo.core.measures import Side, measure_named
@@ -150,7 +150,8 @@ def massey_information(
     memory = int(steps) - 1 if lags is None else require_positive_integer("lags", lags)
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     # Each term is at one time, so its own mean is all that there is of an evoked response.
-    declared = Request(memory, "keep", background, test).declared([chosen])
+    # The terms condition on each trial's whole past, so they too take a background only if one is passed.
+    declared = checked_background(background, textbook=True)
     signals = signals_of(series, "remove" if declared else "keep", declared, run)
     whole = Study(Design(signals, 0), Lagging.of(max(memory, 1)), Order(memory), run, remarks(series))
     first = int(signals.time[signals.valid].min())  # each trial's level uses up its first sample

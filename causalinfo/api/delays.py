@@ -8,7 +8,6 @@ import numpy as np
 import xarray as xr
 
 from causalinfo.api.pairs import measurement_fields
-from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike, exact_lags, is_automatic
 from causalinfo.core.measures import TRANSFER_ENTROPY, Roles, Side
@@ -58,7 +57,7 @@ def delay_scan(
     series, roles = open_pair(data, source, target, given)
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     request, tried = Request(lags, evoked, background, test), _delays(series, delays)
-    signals = signals_of(series, evoked, request.declared([chosen]), run)
+    signals = request.signals(series, [chosen], run)
     order = _order_without_source(signals, roles, chosen, run, request)
     request = request._replace(lags=order.order, source_lags=tried)
     study = Study.over(signals, remarks(series), roles, [chosen], run, request)

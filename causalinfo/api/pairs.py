@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from causalinfo.api.records import record
-from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import BackgroundLike
 from causalinfo.core import measures
 from causalinfo.core.design import Design
@@ -118,11 +117,10 @@ def mutual_information(
     """I(source; target | given) between simultaneous samples. The options are those of `transfer_entropy`."""
     series, roles = open_pair(data, source, target, given)
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
-    declared = Request(1, evoked, background, test).declared([chosen])
     steps = np.diff(series.values, axis=0)
     if background == "auto" and ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any():
-        declared = None  # rows that are sorted by a channel are in no order of time
-    design = Design(signals_of(series, evoked, declared, run), 0)
+        background = None  # rows that are sorted by a channel are in no order of time
+    design = Design(Request(1, evoked, background, test).signals(series, [chosen], run), 0)
     study = Study(design, Lagging((), (), ()), Order(0), run, remarks(series))
     return _measure(
         study, chosen, test, "present", [("mutual_information", roles, Query.of(*map(present, roles)))]

@@ -32,7 +32,7 @@ def record(study: Study, estimator: Estimator, notes: Iterable[str] = ()) -> dic
         "n_rows": design.n_rows,
         "n_missing": design.n_missing,
         "seed": study.run.seed,
-        "background": background_of(design.signals),
+        "background": background_of(design.signals.tested or design.signals),
         "notes": tuple(dict.fromkeys([*study.notes, *evoked, *notes])),
     }
 
@@ -56,8 +56,8 @@ def background_of(signals: Signals) -> FoundBackground | None:
     series, found = signals.series, signals.found
     shown = sorted(range(series.n_channels), key=lambda channel: not found[channel].words)[:_CHANNELS_SHOWN]
     samples = np.arange(0, len(series.values), -(-len(series.values) // _SAMPLES_SHOWN))
-    data, (left, scale) = series.values[:, shown][samples], signals.standardized
-    fitted = np.where(signals.valid[samples, None], data - left[:, shown][samples] * scale[shown], np.nan)
+    data, (left, scale) = series.values[samples][:, shown], signals.standardized
+    fitted = np.where(signals.valid[samples, None], data - left[samples][:, shown] * scale[shown], np.nan)
     own = " of each condition" * bool(signals.condition.any())
     return FoundBackground(
         terms={name: each.words for name, each in zip(series.names, found, strict=True) if each.words},

@@ -64,6 +64,8 @@ def _evened(model: Model) -> np.ndarray:
     valid, (before, now) = model.channel.valid, model.windows[-2:]
     slope = np.clip(before @ now / (before @ before + 1e-300), 0, 0.95)
     evened = np.append(0, model.left[1:] - slope * model.left[:-1])
+    if valid.all():
+        return evened - evened.sum() / len(evened)
     kept = np.append(False, valid[1:] & valid[:-1])
     return (evened - evened.mean(where=kept)) * kept
 
@@ -71,10 +73,10 @@ def _evened(model: Model) -> np.ndarray:
 def _floor(power: np.ndarray) -> np.ndarray:
     """The mean that noise has at each frequency, from medians, which lines do not raise."""
     width = min(_PADDING * _BAND, len(power) // 2)
-    starts = np.arange(0, len(power) - width + 1, width // 2)
-    bands = np.sort(np.lib.stride_tricks.sliding_window_view(power, width)[starts], axis=1)
-    medians = bands[:, width // 2] / np.log(2) + 1e-12 * power.max() + 1e-30
-    return np.interp(np.arange(len(power)), starts + width / 2, medians)
+    bands = np.sort(power[: len(power) // width * width].reshape(-1, width)[:, ::_PADDING])
+    medians = bands[:, bands.shape[1] // 2] / np.log(2) + 1e-12 * power.max() + 1e-30
+    smooth = np.convolve(np.r_[medians[0], medians, medians[-1]], [0.25, 0.5, 0.25], "valid")
+    return np.interp(np.arange(len(power)), (np.arange(len(medians)) + 0.5) * width, smooth)
 
 
 def _line(model: Model, power: np.ndarray, relative: np.ndarray, level: float) -> Iterator[Term]:
@@ -100,7 +102,7 @@ def _season(model: Model, relative: np.ndarray, level: float) -> Iterator[Term]:
     periods = np.arange(2, longest + 1)
     bins, starts = _harmonic_bins(longest, 2 * len(relative) - 2)
     counts, known = periods // 2, model.period // 2
-    sums = np.add.reduceat(relative[bins], starts)
+    sums = np.add.reduceat(relative.take(bins), starts)
     if model.period:  # only a multiple can take its place, and its own harmonics are spent
         counts = np.where((periods % model.period == 0) & (periods > model.period), counts - known, 0)
     excess = np.maximum(sums / np.maximum(counts, 1), 1)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 
 _LEVEL = 4e-3
 _CHEAP_CELLS = 10  # a finer scale costs more time and power, so it takes more evidence
@@ -25,8 +26,8 @@ def may_be_locked(design: Design) -> bool:
 class Locking:
     """For each channel, the shortest span of samples over which the mean across a condition's trials changes."""
 
-    def __init__(self, design: Design) -> None:
-        self.signals, self._scales = design.signals, dict[int, list[int]]()
+    def __init__(self, signals: Signals) -> None:
+        self.signals, self._scales = signals, dict[int, list[int]]()
 
     def finest(self, channels: Iterable[int]) -> int | None:
         """None if all are flat."""

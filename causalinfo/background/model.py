@@ -12,6 +12,7 @@ from causalinfo.numerics.tails import log_f_tail
 
 OWN_LAGS = 8
 _ROWS_A_LAG = 25
+_MOST_A_ROW = 30  # noise variances
 
 
 class Term(NamedTuple):
@@ -41,12 +42,15 @@ class Channel:
 
     def windows(self, signal: np.ndarray) -> np.ndarray:
         """(lag, sample from `order` on): the signal at the lags from `order` down to 0, centred on the rows."""
-        windows = np.lib.stride_tricks.sliding_window_view(signal, len(self.is_row))
-        return self.centred(windows)
+        return self.centred(
+            np.array([signal[first : first + len(self.is_row)] for first in range(self.order + 1)])
+        )
 
     def centred(self, columns: np.ndarray) -> np.ndarray:
+        """It may overwrite them."""
         if self.n_rows == len(self.is_row):
-            return columns - columns.mean(axis=1, keepdims=True)
+            columns -= columns.sum(axis=1, keepdims=True) / self.n_rows
+            return columns
         return (columns - (columns @ self.is_row / self.n_rows)[:, None]) * self.is_row
 
     def filtered(self, columns: np.ndarray, taps: np.ndarray) -> np.ndarray:
@@ -107,11 +111,14 @@ class Model:
     def log_pvalue(self, simpler: "Model", inflation: float = 1) -> float:
         """Of the F test of what this model adds to a simpler one."""
         added = max(simpler.df - self.df, 1)
-        if self.df < added or self.squares >= simpler.squares:
+        noise = self.squares / max(self.df, 1)
+        # No row may count for much, or two glitches would make a season.
+        gain = np.minimum(
+            np.square(simpler.innovations) - np.square(self.innovations), _MOST_A_ROW * noise
+        ).sum()
+        if self.df < added or gain <= 0:
             return 0.0
-        return float(
-            log_f_tail((simpler.squares / self.squares - 1) * self.df / added / inflation, added, self.df)
-        )
+        return float(log_f_tail(gain / noise / added / inflation, added, self.df))
 
 
 def least_squares(columns: np.ndarray, response: np.ndarray) -> np.ndarray:

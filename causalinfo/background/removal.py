@@ -7,6 +7,7 @@ import numpy as np
 
 from causalinfo.background import words
 from causalinfo.background.cycles import declared_season
+from causalinfo.background.locking import Locking
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
 from causalinfo.background.search import search
@@ -22,6 +23,7 @@ _DAY = 86_400
 _CALENDAR = _DAY, 7 * _DAY, 365.2425 * _DAY
 _RESPONSE_LAGS, _ROWS_A_RESPONSE_LAG = 32, 8
 _RESPONSE_CELLS = 2**24
+_WORTH_THREADS = 30_000  # samples
 _NOISELESS = 1e-9  # of a channel's variance
 
 
@@ -41,7 +43,21 @@ def signals_of(series: TimeSeries, evoked: Evoked, background: Background | None
             c: np.intersect1d(each, samples[counts > 1]) if len(each) else each for c, each in gaps.items()
         }
     signals = plain.with_design(evoked, stimuli, np.concatenate([np.empty(0, int), *gaps.values()]))
-    found = run.map(_Finder(signals, background, stimuli).find, channels)
+    if (
+        evoked == "remove"
+        and series.n_trials > 1
+        and not signals.evoked_removed
+        and Locking(signals).finest(channels)
+    ):
+        signals = signals.with_design(
+            evoked, stimuli, np.empty(0, int), shared=True
+        )  # too slow to show at single times
+    find = _Finder(signals, background, stimuli).find
+    found = (
+        run.map(find, channels, "background")
+        if len(series.values) > _WORTH_THREADS
+        else list(map(find, channels))
+    )
     if noiseless := tuple(series.names[c] for c in channels if found[c].scripted and c not in stimuli):
         return signals_of(series.replace(stimuli=series.stimuli + noiseless), evoked, background, run)
     for channel, filled in gaps.items():
@@ -104,7 +120,9 @@ class _Finder:
         lines = wandering_lines(numbers, signals, declared)
         if not self.many or background.levels is False or not numbers:
             return Recursive(-1, lines)
-        return Recursive(max(trial_degree(numbers, signals, lines), 0 if background.levels else -1), lines)
+        return Recursive(
+            max(trial_degree(numbers, self._scripts, signals, lines), 0 if background.levels else -1), lines
+        )
 
     def _searched(self, values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...], int]:
         """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""
@@ -133,7 +151,12 @@ class _Finder:
         """Of a few trials. Terms that were fitted to single trials have moved their levels."""
         if self.series.n_trials == 1 or self.background.levels is not None:
             return self.series.n_trials > 1 and bool(self.background.levels)
-        return has_terms or trial_degree([values], self.signals, ()) >= 0
+        return has_terms or trial_degree([values], self._scripts, self.signals, ()) >= 0
+
+    @cached_property
+    def _scripts(self) -> np.ndarray:
+        """(stimulus, sample)."""
+        return self.signals.standardized.values.T[list(self.stimuli)]
 
     @cached_property
     def _trials(self) -> list[slice]:
@@ -144,7 +167,7 @@ class _Finder:
         """The stimuli's lags. With them in the model, a response is not taken for a season."""
         if not self.stimuli:
             return []
-        stimuli = self.signals.standardized.values[samples][:, self.stimuli].T
+        stimuli = self._scripts[:, samples]
         n_lags = min(
             _RESPONSE_LAGS,
             stimuli.shape[1] // (_ROWS_A_RESPONSE_LAG * len(stimuli)),

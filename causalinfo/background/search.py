@@ -53,7 +53,9 @@ def _evidence(rival: Model, model: Model) -> float:
     ]
     is_slow = any(each is term for each in slow)
     wanders = is_slow and rival.n_spans < _SPANS_A_SLOW_TERM * (1 + sum(each.size for each in slow))
-    return rival.log_pvalue(model, _GAIN_IN_A_WALK if wanders and term.n_rivals >= 1 else 1) + np.log(term.n_rivals)
+    return rival.log_pvalue(model, _GAIN_IN_A_WALK if wanders and term.n_rivals >= 1 else 1) + np.log(
+        term.n_rivals
+    )
 
 
 def _with(model: Model, term: Term) -> Model:

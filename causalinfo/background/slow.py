@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
+from numba import njit
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
@@ -37,14 +38,7 @@ class Grid:
 
     def gains(self, curves: np.ndarray) -> np.ndarray:
         """The χ² of each curve (curve, cell), discounted where the noise under it is large."""
-        squares = np.square(curves)
-        lengths = squares @ self.counts
-        free = np.maximum(lengths - np.square(curves @ self.known.T).sum(axis=1), 1e-6 * lengths) + 1e-9
-        return (
-            np.square(curves @ self.scores)
-            / free
-            / np.maximum(squares @ self.variances / (lengths + 1e-9), 1)
-        )
+        return _gains(curves, curves @ self.known.T, self.scores, self.counts, self.variances)
 
     def dominant_degree(self) -> int:
         """That of a trend which is most of the channel, or 0. Own lags can mimic it, but so can any source's."""
@@ -65,14 +59,19 @@ class Grid:
 
 def slow_terms(model: Model, level: float) -> Iterator[Term]:
     """The best of each family, if it might pass `level`."""
-    grid, time = Grid(model), np.arange(model.channel.length)
+    grid = Grid(model)
     n_cells, start, span = len(grid.counts), grid.edges[0], np.ptp(grid.edges)
     yield from _trend(model, grid, level)
     yield from _steps(model, grid, level)
     shapes, curves = _bumps(n_cells)
     if (best := _best(grid, curves, level)) is not None:
         top, width = shapes[best] * span + (start, 0)
-        yield Term("bump", _bump_columns((time - top) / width), (top,), n_rivals=len(curves) / 4)
+        yield Term(
+            "bump",
+            _bump_columns((np.arange(model.channel.length) - top) / width),
+            (top,),
+            n_rivals=len(curves) / 4,
+        )
     cycles, curves = _waves(n_cells)
     if (best := _best(grid, curves, level)) is not None:
         yield wave(model, cycles[best] / span, model.channel.length / 2)
@@ -104,17 +103,9 @@ def _trend_columns(model: Model, degree: int) -> np.ndarray:
 def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
     """Several at once, since a level that rises and falls again shows in no single step."""
     counts, scores = np.cumsum(grid.counts)[:-1], np.cumsum(grid.scores)[:-1]
-    known = np.cumsum(grid.known, axis=1)[:, :-1]
-    free, cells, gains = counts - np.square(known).sum(axis=0), [], []
-    for _ in range(min(_MOST_STEPS, len(counts) // 8)):
-        each = np.square(scores) / np.where(free > 1, free, np.inf)
-        if not each[cell := int(each.argmax())]:
-            break
-        cells.append(cell)
-        gains.append(each[cell])
-        direction = (np.minimum(counts, counts[cell]) - known[:, cell] @ known) / np.sqrt(free[cell])
-        scores = scores - direction * (scores[cell] / np.sqrt(free[cell]))
-        known, free = np.vstack([known, direction]), free - np.square(direction)
+    cells, gains = _greedy_steps(
+        counts, scores, np.cumsum(grid.known, axis=1)[:, :-1], min(_MOST_STEPS, len(counts) // 8)
+    )
     n_steps = np.arange(1, len(cells) + 1)
     log_rivals = np.cumsum(np.log(len(counts) / 3 / n_steps + 1))
     evidence = np.log(chdtrc(n_steps, np.cumsum(gains)) + 1e-300) + log_rivals
@@ -122,6 +113,43 @@ def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
         at = _sharpened(model, np.sort(grid.edges[1:][cells[: best + 1]]), 2 * np.diff(grid.edges).max())
         columns = np.arange(model.channel.length) >= at[:, None]
         yield Term("steps", columns.astype(float), tuple(at), n_rivals=np.exp(log_rivals[best]))
+
+
+@njit(cache=True, nogil=True)
+def _greedy_steps(
+    counts: np.ndarray, scores: np.ndarray, known: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The edges that help most in turn, and their gains. The arrays hold sums up to each edge."""
+    known = np.vstack((known, np.zeros((most, len(counts)))))
+    free, cells, gains = counts - np.square(known).sum(axis=0), np.empty(most, np.int64), np.empty(most)
+    for turn in range(most):
+        each = np.square(scores) / np.where(free > 1, free, np.inf)
+        cell = cells[turn] = each.argmax()
+        gains[turn] = each[cell]
+        if not each[cell]:
+            return cells[:turn], gains[:turn]
+        direction = (np.minimum(counts, counts[cell]) - known[:, cell].copy() @ known) / np.sqrt(free[cell])
+        scores = scores - direction * (scores[cell] / np.sqrt(free[cell]))
+        known[turn - most], free = direction, free - np.square(direction)
+    return cells, gains
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _gains(
+    curves: np.ndarray, known: np.ndarray, scores: np.ndarray, counts: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    gains = np.empty(len(curves))
+    for i in range(len(curves)):
+        score, length, variance = 0.0, 1e-9, 0.0
+        for cell in range(len(scores)):
+            score += curves[i, cell] * scores[cell]
+            length += curves[i, cell] ** 2 * counts[cell]
+            variance += curves[i, cell] ** 2 * variances[cell]
+        free = length
+        for shared in known[i]:
+            free -= shared**2
+        gains[i] = score**2 / max(free, 1e-6 * length) / max(variance / length, 1)
+    return gains
 
 
 def _sharpened(model: Model, steps: np.ndarray, reach: int) -> np.ndarray:

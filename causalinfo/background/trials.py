@@ -22,31 +22,39 @@ _MAINS = 50, 60
 _VARIANCE_OF_LOG_POWER = np.pi**2 / 6 - 1
 
 
-def trial_degree(channels: Sequence[np.ndarray], signals: Signals, lines: tuple[float, ...]) -> int:
+def trial_degree(
+    channels: Sequence[np.ndarray], stimuli: np.ndarray, signals: Signals, lines: tuple[float, ...]
+) -> int:
     """Whether the earlier part of a trial tells of its level (0), and of its drift (1), beyond the latest lags.
 
-    One channel may show it, or all together.
+    One channel may show it, or all together. If they are few, all their lags compete, as do those of the stimuli.
     """
+    length = int(np.median(signals.series.lengths))
+    order = int(np.clip(max(length // 8, min(length // 3, 3)), 1, _MOST_LAGS))
+    rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
+
+    def less(values: np.ndarray, degree: int) -> np.ndarray:
+        return Recursive(degree, lines).residuals(values, signals.valid, signals.time)
+
+    starts = [less(values, -1) for values in channels] if lines else channels
+    shared = [*stimuli, *(starts if len(starts) * order <= _MOST_LAGS else ())]
+
+    def score(values: np.ndarray, start: np.ndarray, degree: int) -> float:
+        known = [start, *(each for each in shared if each is not start)]
+        forecasts = [(start - less(values, each))[rows - 1] for each in range(degree + 1)]
+        block = np.array(
+            [start[rows], *(each[rows - lag] for each in known for lag in range(1, order + 1)), *forecasts]
+        )
+        block = block[:, np.isfinite(block).all(axis=0)]
+        return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
+
     for degree in (0, 1):
-        scores = np.array([_forecast_score(values, signals, Recursive(degree, lines)) for values in channels])
+        scores = np.array(
+            [score(values, start, degree) for values, start in zip(channels, starts, strict=True)]
+        )
         if min(ndtr(-scores.max()) * len(scores), ndtr(-scores.sum() / np.sqrt(len(scores)))) > LEVEL:
             return degree - 1
     return 1
-
-
-def _forecast_score(values: np.ndarray, signals: Signals, terms: Recursive) -> float:
-    """The z score of what the terms' forecast adds to the lags and to the forecasts of fewer terms."""
-    order = int(np.clip(np.median(signals.series.lengths) // 8, 1, _MOST_LAGS))
-    start, *others = (
-        terms._replace(degree=degree).residuals(values, signals.valid, signals.time)
-        for degree in range(-1, terms.degree + 1)
-    )
-    rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
-    block = np.array(
-        [*(start[rows - lag] for lag in range(order + 1)), *((start - each)[rows - 1] for each in others)]
-    )
-    block = block[:, np.isfinite(block).all(axis=0)]
-    return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
 
 
 def _last_score(block: np.ndarray) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from causalinfo.core.query import Column, Query
 from causalinfo.core.signals import Evoked, Signals, Standardized
@@ -81,9 +82,11 @@ class Design:
         """(channel,): the size, in the data's units, of one unit of `columns`."""
         return self.signals.standardized.scale
 
-    def columns(self, columns: Sequence[Column], rows: Selection = _ALL) -> np.ndarray:
-        """(row, column), columns contiguous: each channel z-scored as a whole, less its evoked response."""
-        return _gather(self.values, columns, self.rows[rows])
+    def columns(
+        self, columns: Sequence[Column], rows: Selection = _ALL, dtype: DTypeLike = float
+    ) -> np.ndarray:
+        """(row, column), columns contiguous: each channel z-scored as a whole, less its background."""
+        return _gather(self.values, columns, self.rows[rows], dtype)
 
     def raw(self, columns: Sequence[Column], rows: Selection = _ALL) -> np.ndarray:
         """(row, column), columns contiguous: the values as given, and symbols as codes from 0."""
@@ -115,6 +118,12 @@ class Design:
     def deepened(self, depth: int) -> "Design":
         """Those of these rows that have a longer history."""
         return Design(self.signals, depth, self.rows[self.signals.history[self.rows] >= depth], self.scan)
+
+    def for_test(self) -> "Design":
+        """These rows as the default test sees them."""
+        if (tested := self.signals.tested) is None:
+            return self
+        return Design(tested, self.depth, self.rows, self.scan).deepened(self.depth)
 
     def backwards(self) -> "Design":
         """The same windows with time running backwards, and so in the opposite order."""
@@ -163,8 +172,10 @@ class Design:
             )
 
 
-def _gather(values: np.ndarray, columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
-    block = np.empty((len(rows), len(columns)), order="F")
+def _gather(
+    values: np.ndarray, columns: Sequence[Column], rows: np.ndarray, dtype: DTypeLike = float
+) -> np.ndarray:
+    block = np.empty((len(rows), len(columns)), dtype, order="F")
     consecutive = len(rows) > 0 and bool((np.diff(rows) == 1).all())
     for position, (channel, lag) in enumerate(columns):
         block[:, position] = values[:, channel][

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null
 from causalinfo.core.query import Columns, Query
+from causalinfo.data.series import TimeSeries
 from causalinfo.execution.run import Run
 
 _JACKKNIFE_BLOCKS = 10
@@ -49,8 +50,15 @@ class Estimator(ABC):
     """The widest scope that it handles well. A network that is wider conditions on each target's parents."""
     linear: ClassVar[bool] = False
     """Whether it sees linear dependence alone, so that linear criteria are enough to choose its lags."""
-    textbook: ClassVar[bool] = False
-    """Whether it reproduces other tools, and so takes no background unless one is passed."""
+
+    @property
+    def textbook(self) -> bool:
+        """Whether its value reproduces other tools, and so takes no background unless one is passed."""
+        return False
+
+    def view(self, series: TimeSeries) -> TimeSeries:
+        """The series with the kinds that this estimator takes its channels for."""
+        return series
 
     @abstractmethod
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:

@@ -46,15 +46,20 @@ class Signals:
         self.trial, self.time = series.trial_of_sample, series.time_of_sample
         self.found: tuple[Found, ...] = (Found(),) * series.n_channels
         self.searched = False  # whether a background was looked for
+        self.tested: Signals | None = (
+            None  # these less their background, if only the default test takes that out
+        )
         self._stimuli: Sequence[int] = ()
         self._lock(evoked, np.zeros(len(self.valid), np.int32))
 
-    def _lock(self, evoked: Evoked, condition: np.ndarray) -> None:
+    def _lock(self, evoked: Evoked, condition: np.ndarray, shared: bool = False) -> None:
         """Decides on the evoked response, which is the mean at each time of each sample's `condition`."""
         if evoked not in ("remove", "keep"):
             raise ValueError(f"evoked is {evoked!r}. It must be 'remove' or 'keep'.")
         self.evoked, self.condition = evoked, condition
-        self.evoked_removed = evoked == "remove" and self.series.n_trials > 1 and self._may_share_a_response()
+        self.evoked_removed = (
+            evoked == "remove" and self.series.n_trials > 1 and (shared or self._may_share_a_response())
+        )
         self.leverage = np.zeros(len(self.valid))  # each sample's share in the mean that is taken from it
         if self.evoked_removed:
             trials_there = np.bincount(self.cells, self.valid)[self.cells]
@@ -62,12 +67,19 @@ class Signals:
             self.leverage = 1 / np.maximum(trials_there, 1)
         self.observed = self.valid  # also holds the first samples of a trial, which a background uses up
 
-    def with_design(self, evoked: Evoked, stimuli: Sequence[int], gaps: np.ndarray) -> "Signals":
-        """With an evoked response for each condition that spares what `stimuli` explain, and without the `gaps`."""
+    def with_design(
+        self, evoked: Evoked, stimuli: Sequence[int], gaps: np.ndarray, *, shared: bool = False
+    ) -> "Signals":
+        """With an evoked response for each condition that spares what `stimuli` explain, and without the `gaps`.
+
+        `shared` says that the trials are known to share a response.
+        """
         other = self.copy("standardized")
         other.valid, other._stimuli, other.searched = self.valid.copy(), stimuli, True
         other.valid[gaps] = False
-        other._lock(evoked, numbered_conditions(self.series) if self.series.conditions else self.condition)
+        other._lock(
+            evoked, numbered_conditions(self.series) if self.series.conditions else self.condition, shared
+        )
         return other
 
     def less(self, found: Sequence[Found]) -> "Signals":
@@ -165,6 +177,7 @@ class Signals:
 
     def _over(self, series: TimeSeries, units: Standardized, arrays: dict[str, np.ndarray]) -> "Signals":
         other = self.copy()
+        other.tested = None
         vars(other).update(arrays, series=series, trial=series.trial_of_sample, time=series.time_of_sample)
         other.standardized = units._replace(values=np.asfortranarray(units.values))
         return other

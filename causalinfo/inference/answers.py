@@ -42,7 +42,8 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
         outcomes = [resample(prepared, query, test, family) for query in queries]
     else:
         outcomes = by_name[test](queries)
-    if any(found.scripted for found in prepared.design.signals.found):
-        into = (is_scripted(prepared.design, q.target) and all(lag for _, lag in q.source) for q in queries)
+    design = prepared.design.for_test()
+    if any(found.scripted for found in design.signals.found):
+        into = (is_scripted(design, q.target) and all(lag for _, lag in q.source) for q in queries)
         outcomes = [_SCRIPTED if is_into else each for is_into, each in zip(into, outcomes, strict=True)]
     return [Answer(*both) for both in zip(estimates, outcomes, strict=True)]

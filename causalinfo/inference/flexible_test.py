@@ -20,6 +20,7 @@ class FlexibleTest:
     """Queries that share their target, their conditioning and their reach share one fit."""
 
     def __init__(self, design: Design, run: Run) -> None:
+        design = design.for_test()
         self.design, self.run, self.reaches = design, run, Reaches(design)
 
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
@@ -49,7 +50,7 @@ class FlexibleTest:
 
     def _outcome(self, design: Design, query: Query, reach: Reach, scores: FeatureScores) -> Outcome:
         scanned = reach.scanned(query.source)
-        if is_short_panel(self.design):
+        if is_short_panel(self.design, [query]):
             linear = panel_evidence(self.design, query, reach)
         else:
             looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)

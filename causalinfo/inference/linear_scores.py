@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Columns
 from causalinfo.inference.looks import Looks
 from causalinfo.inference.variances import Regression, Rows, inflation
@@ -47,7 +48,8 @@ class LinearScores:
         targets: Sequence[Columns],
         width: int,
     ) -> None:
-        self.gram, self.scope, self.width = gram, scope, width
+        assert isinstance(gram.table, Design)
+        self.gram, self.design, self.scope, self.width = gram, gram.table, scope, width
         older = sorted({column for target in targets for column in target[:-width]})
         self.n_predictors = len(scope) + len(older)
         self.columns = tuple(
@@ -125,7 +127,7 @@ class LinearScores:
         """(source, feature, target, target column)."""
         present = np.eye(self.targets.root.shape[1])[:, -self.width :]
         coordinates = np.concatenate([self.sources.coordinates(mixtures), self.targets.coordinates(present)])
-        weights, n_rows = lapack.dtrtrs(self.root, coordinates.T)[0].T, self.gram.table.n_rows
+        weights, n_rows = lapack.dtrtrs(self.root, coordinates.T)[0].T, self.design.n_rows
         is_safe = np.abs(weights).max() * np.sqrt(n_rows) < _SAFE_IN_SINGLE_PRECISION
         # The whole model's leverage doubles the work. It matters where that is small, and on filtered data.
         fitted = self.sources.duals.shape[2] == mixtures.shape[2]
@@ -137,7 +139,7 @@ class LinearScores:
             len(coordinates),
         )
         n_further = max(len({channel for channel, _ in self.scope}) - 2, 0)
-        free_share = 1 - (self.gram.table.n_means + spent) / n_rows
+        free_share = 1 - (self.design.n_means + spent) / n_rows
         found = inflation(
             chunks,
             Regression(n_rows, self.n_fitted, n_further, free_share, fitted),
@@ -147,11 +149,12 @@ class LinearScores:
         return found.reshape(*mixtures.shape[::2], -1, self.width)
 
     def _chunks(self, weights: np.ndarray, *edges: int) -> Iterator[Rows]:
-        n_rows = self.gram.table.n_rows
-        n_chunks = -(-n_rows * max(weights.shape) // _CHUNK_CELLS)
-        for first, stop in pairwise(np.arange(n_chunks + 1) * n_rows // n_chunks):
-            values = self.gram.centred(self.columns, slice(first, stop)).T.astype(weights.dtype, copy=False)
-            yield Rows(*np.split(weights @ values, edges))
+        design, means = self.design, weights @ self.gram.means[self.gram.positions(self.columns)]
+        n_chunks = -(-design.n_rows * max(weights.shape) // _CHUNK_CELLS)
+        for first, stop in pairwise(np.arange(n_chunks + 1) * design.n_rows // n_chunks):
+            values = weights @ design.columns(self.columns, slice(first, stop), weights.dtype).T
+            values -= means[:, None].astype(weights.dtype)
+            yield Rows(*np.split(values, edges))
 
 
 def _flat(blocks: np.ndarray) -> np.ndarray:

@@ -26,7 +26,9 @@ class Evidence(NamedTuple):
     log_pvalue: float
     statistic: float
     df: tuple[int, int]
-    delay: int  # in a scan, the single lag with the most evidence; −1 if the first few lags together have more
+    delay: (
+        int  # in a scan, the single lag with the most evidence; −1 if the first few lags together have more
+    )
 
     def outcome(self) -> Outcome:
         return Outcome(float(np.exp(self.log_pvalue)), TEST_NAME, self.statistic, self.df)
@@ -78,6 +80,7 @@ class LinearTest:
     """Without `robust`, the scores have the usual variance alone, which is enough for choosing lags."""
 
     def __init__(self, design: Design, run: Run, *, robust: bool = True) -> None:
+        design = design.for_test()
         self.design, self.run, self.robust, self.reaches = design, run, robust, Reaches(design)
         self._latest: Gram | None = None
 
@@ -85,7 +88,7 @@ class LinearTest:
         return [each.outcome() for each in self.evidence(queries)]
 
     def evidence(self, queries: Sequence[Query]) -> list[Evidence]:
-        if is_short_panel(self.design):
+        if queries and is_short_panel(self.design, queries):
             return self.run.map(
                 lambda query: panel_evidence(self.design, query, self.reaches.of(query)), queries, "testing"
             )

@@ -11,7 +11,6 @@ _NESTED_ORDERS = 1, 2, 4
 _ORDERS_SHARE = 0.2  # of the level; the single lags have the rest
 
 
-
 class Looks(NamedTuple):
     """Each look sums the χ² of some features of the source's columns, which are in order of lag.
 

@@ -4,6 +4,8 @@ With many units of few samples, even recursive residuals leave a bias. So each r
 tell of its unit, and the past, which is free of those, serves as the instrument (Arellano and Bover, 1995).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from causalinfo.core.design import Design
@@ -14,6 +16,8 @@ from causalinfo.inference.reach import Reach
 from causalinfo.inference.variances import Regression, Rows, inflation
 from causalinfo.numerics.smooth.spans import linear_span, remove
 
+_ROWS_A_COLUMN = 20
+
 
 def has_short_units(design: Design) -> bool:
     """Whether there are more units than each has samples, and they differ in level."""
@@ -23,13 +27,13 @@ def has_short_units(design: Design) -> bool:
     )
 
 
-def is_short_panel(design: Design) -> bool:
-    """Whether it also holds all their rows, as forward deviations need."""
-    return bool(
-        design.depth
-        and has_short_units(design)
-        and design.n_rows == np.count_nonzero(design.signals.history >= design.depth)
-    )
+def is_short_panel(design: Design, queries: Sequence[Query]) -> bool:
+    """Whether it also holds all their rows, as forward deviations need, and enough of them for the instruments."""
+    if not (design.depth and has_short_units(design)):
+        return False
+    widest = max(len(design.number_lags(tuple(scope))) for scope in {query.scope for query in queries})
+    whole = design.n_rows == np.count_nonzero(design.signals.history >= design.depth)
+    return whole and design.n_rows >= _ROWS_A_COLUMN * widest
 
 
 def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tuple[np.ndarray, float]:
@@ -45,7 +49,6 @@ def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tu
 
     columns, n_given = forward(given + source + query.target), len(design.number_lags(given))
     kept = np.isfinite(columns[0])
-    design.subset(slice(np.count_nonzero(kept))).require_rows(4 * len(columns), "a panel's test")
     regressors, targets = np.split(_centred(columns[:, kept]), [-len(design.number_lags(query.target))])
     instruments = linear_span(_centred(_instruments(design, given + source, rows[kept])))
     known, features = np.split(regressors - remove(regressors, instruments), [n_given])

@@ -1,5 +1,6 @@
 """How far back a test looks: into the target's own past, and over the source's lags."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -80,14 +81,17 @@ class Reaches:
 
         By default, that is Hannan and Quinn's.
         """
-        price = price or max(2 * np.log(np.log(len(self.design.values))), 2)
         if (channel, price) not in self._memory:
-            whole = self.design.at_depth(0)
-            starts, lengths = whole.rows[whole.segments[:-1]], np.diff(whole.segments)
-            self._memory[channel, price] = _burg_order(
-                whole.signals.numbers(channel)[:, 0], starts, lengths, self._limits.own, price
-            )
+            values = self.design.signals.numbers(channel)[:, 0]
+            cost = price or max(2 * np.log(np.log(len(values))), 2)
+            self._memory[channel, price] = _burg_order(values, *self._stretches, self._limits.own, cost)
         return self._memory[channel, price]
+
+    @cached_property
+    def _stretches(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each unbroken stretch of the whole series starts, and its length."""
+        whole = self.design.at_depth(0)
+        return whole.rows[whole.segments[:-1]], np.diff(whole.segments)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

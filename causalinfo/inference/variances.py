@@ -12,7 +12,11 @@ from numba import njit
 from scipy import fft
 
 _LEAST_SLACK = 1e-3  # of 1 − leverage
-_BIAS_BY_FEEDBACK, _BIAS_A_CHANNEL, _BIAS_A_PREDICTOR = 4, 6, 0.05  # set on simulated walks and narrow-band noise
+_BIAS_BY_FEEDBACK, _BIAS_A_CHANNEL, _BIAS_A_PREDICTOR = (
+    4,
+    6,
+    0.05,
+)  # set on simulated walks and narrow-band noise
 _AT_A_UNIT_ROOT = 0.1  # the least concentration of power that a random walk is likely to show
 _FEEDBACK_LAGS = 4
 
@@ -74,7 +78,9 @@ def _bias(concentration: np.ndarray, feedback: np.ndarray, fit: Regression) -> n
     """
     narrowness = np.maximum(concentration - 4 / fit.n_rows, 0)  # beyond that of white noise
     at_the_root = _BIAS_BY_FEEDBACK * np.minimum(narrowness / _AT_A_UNIT_ROOT, 1) ** 2 * feedback**1.5
-    return at_the_root + narrowness * (_BIAS_A_CHANNEL * fit.n_further * feedback + fit.n_predictors * _BIAS_A_PREDICTOR)
+    return at_the_root + narrowness * (
+        _BIAS_A_CHANNEL * fit.n_further * feedback + fit.n_predictors * _BIAS_A_PREDICTOR
+    )
 
 
 class _Sandwich:

@@ -140,10 +140,19 @@ def _leading_moments(table: Table, columns: Columns, leading: int) -> tuple[np.n
     return products, sums
 
 
+def _present_moments(design: Design, grid: Columns, step: int) -> tuple[np.ndarray, np.ndarray]:
+    """`_leading_moments` for the grid's first lag. One run of rows in all the channels needs no copies."""
+    if len(design.segments) > 2 or step < design.series.n_channels:
+        return _leading_moments(design, grid, step)
+    first, stop, ones = design.rows[0], design.rows[-1] + 1, np.ones(design.n_rows)
+    lags = [design.values[first - lag : stop - lag] for lag in range(len(grid) // step)]
+    return np.hstack([lags[0].T @ each for each in lags]), np.concatenate([ones @ each for each in lags])
+
+
 def _moments_by_shifting(design: Design, grid: Columns, step: int) -> tuple[np.ndarray, np.ndarray]:
     """Lagging two columns by one more changes their product only at the two ends of each run of rows."""
     products = np.zeros((len(grid), len(grid)))
-    products[:step], sums = _leading_moments(design, grid, step)
+    products[:step], sums = _present_moments(design, grid, step)
     firsts, lasts = design.subset(design.segments[:-1]), design.subset(design.segments[1:] - 1)
     change = _leading_moments(firsts, grid[step:], len(grid) - step)[0]
     change -= _leading_moments(lasts, grid[:-step], len(grid) - step)[0]

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import Background, BackgroundLike, checked_background
 from causalinfo.core.design import Design
@@ -18,10 +20,17 @@ from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.linear import dumitrescu_hurlin
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
+from causalinfo.numerics.gram import Gram
 from causalinfo.selection.delays import far_delays, scan_ceiling
 from causalinfo.selection.forward import select, singly
 from causalinfo.selection.orders import PAST_LEVEL, Order, select_order
 from causalinfo.study.mixing import mixing_notes
+
+_TIGHT = 0.25  # what the channels as they are leave of a target's variance, over what they leave without backgrounds
+_FEW_COLUMNS = 100
+_BLURRED = (
+    "A link is so tight that taking out the backgrounds would blur it, so only the test does without them."
+)
 
 
 class Request(NamedTuple):
@@ -38,8 +47,16 @@ class Request(NamedTuple):
         """Whether it asks for the numbers of other tools."""
         return is_textbook(self.test) or all(estimator.textbook for estimator in estimators)
 
-    def declared(self, estimators: Sequence[Estimator]) -> Background | None:
-        return checked_background(self.background, textbook=self.is_textbook(estimators))
+    def signals(self, series: TimeSeries, estimators: Sequence[Estimator], run: Run) -> Signals:
+        """A textbook estimator's value keeps the background. Its default test does not."""
+        series = estimators[0].view(series) if len(estimators) == 1 else series
+        # That test fits each unit alone, and the mean over units would tie them together.
+        evoked: Evoked = "keep" if self.test == dumitrescu_hurlin.NAME else self.evoked
+        declared = checked_background(self.background, textbook=self.is_textbook(estimators))
+        signals = signals_of(series, evoked, declared, run)
+        if declared is None and self.background == "auto" and self.test == "auto":
+            signals.tested = signals_of(series, evoked, Background(), run)
+        return signals
 
 
 @dataclass(frozen=True)
@@ -56,10 +73,11 @@ class Study:
     def of(
         cls, series: TimeSeries, roles: Roles, estimators: Sequence[Estimator], run: Run, request: Request
     ) -> "Study":
-        # That test fits each unit alone, and the mean over units would tie them together.
-        evoked: Evoked = "keep" if request.test == dumitrescu_hurlin.NAME else request.evoked
-        signals = signals_of(series, evoked, request.declared(estimators), run)
-        return cls.over(signals, remarks(series), roles, estimators, run, request)
+        signals = request.signals(series, estimators, run)
+        study = cls.over(signals, remarks(series), roles, estimators, run, request)
+        if request.background == "auto" and _is_blurred(study.design, roles):
+            return replace(study.without_background(), notes=(*study.notes, _BLURRED))
+        return study
 
     @classmethod
     def over(
@@ -71,37 +89,11 @@ class Study:
         run: Run,
         request: Request,
     ) -> "Study":
-        lags, design = request.lags, Design(signals, 0)
-        exact, wanted = (
-            Lagging.of(1, request.source_lags, request.target_lags),
-            lags if isinstance(lags, Lags) else Lags(),
-        )
-        if not (automatic := is_automatic(lags)):
-            order = Order(require_positive_integer("lags, unless 'auto' or Lags(...),", lags))
-        elif request.source_lags is not None and request.target_lags is not None and not roles.given:
-            order = Order(max(exact.source + exact.target))
-        else:
-            order = select_order(design, wanted, estimators, roles.target, roles.source, run)
-        if order.order >= signals.series.lengths.max():
-            design.at_depth(order.order).require_rows(2, "any estimate")
-        lagging = Lagging.of(order.order)
-        if (
-            automatic
-            and request.source_lags is None
-            and wanted.criterion == "auto"
-            and not is_textbook(request.test)
-        ):
-            design = Design(signals, 0, scan=wanted.max or scan_ceiling(design))
-            if not request.is_textbook(estimators):
-                order, lagging = far_delays(design, order, roles, estimators, run)
-        lagging = lagging._replace(
-            source=lagging.source if request.source_lags is None else exact.source,
-            target=lagging.target if request.target_lags is None else exact.target,
-        )
+        design, order, lagging = _lags(signals, roles, estimators, run, request)
         design = design.at_depth(max(lagging.source + lagging.target + lagging.given * bool(roles.given)))
         design.require_rows(2, "any estimate")
         study = cls(design, lagging, order, run, notes + order.notes + mixing_notes(design, roles))
-        return study.with_far_side_lags(roles) if automatic else study
+        return study.with_far_side_lags(roles) if is_automatic(request.lags) else study
 
     def with_far_side_lags(self, roles: Roles) -> "Study":
         """With those lags of the side information, out to the source's longest, that predict the target.
@@ -120,8 +112,9 @@ class Study:
         return replace(self, lagging=lagging, notes=(*self.notes, note))
 
     def without_background(self) -> "Study":
-        """The same rows and lags, with only the mean and the evoked response taken out."""
+        """The same rows and lags, with the background left in the value and taken out for the default test."""
         signals = Signals(self.design.series, self.design.signals.evoked)
+        signals.tested = self.design.signals.tested or self.design.signals
         return replace(self, design=Design(signals, self.design.depth, self.design.rows, self.design.scan))
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
@@ -131,3 +124,53 @@ class Study:
 
     def answer(self, estimator: Estimator, queries: Sequence[Query], test: TestLike) -> list[Answer]:
         return answer(self.prepare(estimator, queries), queries, test)
+
+
+def _lags(
+    signals: Signals, roles: Roles, estimators: Sequence[Estimator], run: Run, request: Request
+) -> tuple[Design, Order, Lagging]:
+    """A design of depth 0 that says how far the test scans, the order, and the lags of the value."""
+    lags, design = request.lags, Design(signals, 0)
+    exact, wanted = (
+        Lagging.of(1, request.source_lags, request.target_lags),
+        lags if isinstance(lags, Lags) else Lags(),
+    )
+    if not is_automatic(lags):
+        order = Order(require_positive_integer("lags, unless 'auto' or Lags(...),", lags))
+    elif request.source_lags is not None and request.target_lags is not None and not roles.given:
+        order = Order(max(exact.source + exact.target))
+    else:
+        order = select_order(design, wanted, estimators, roles.target, roles.source, run)
+    if order.order >= signals.series.lengths.max():
+        design.at_depth(order.order).require_rows(2, "any estimate")
+    lagging = Lagging.of(order.order)
+    is_open = is_automatic(lags) and request.source_lags is None and wanted.criterion == "auto"
+    if is_open and not is_textbook(request.test):
+        design = Design(signals, 0, scan=wanted.max or scan_ceiling(design))
+        if not request.is_textbook(estimators):
+            order, lagging = far_delays(design, order, roles, estimators, run)
+    source = lagging.source if request.source_lags is None else exact.source
+    return (
+        design,
+        order,
+        Lagging(source, lagging.target if request.target_lags is None else exact.target, lagging.given),
+    )
+
+
+def _is_blurred(design: Design, roles: Roles) -> bool:
+    """Whether the errors in the fitted backgrounds are most of what a linear model leaves of some target."""
+    signals, channels = design.signals, range(design.series.n_channels)
+    past = lagged(channels, range(1, design.depth + 1))
+    if all(each.fitted is None for each in signals.found) or any(each.stimulus for each in signals.found):
+        return False
+    if len(past) > min(_FEW_COLUMNS, design.n_rows / 4):
+        return False
+
+    def left(of: Signals) -> np.ndarray:
+        columns = past + present(roles.target)
+        root = Gram(Design(of, design.depth, design.rows), columns).root(columns)
+        return np.square(root[len(past) :, len(past) :] * of.standardized.scale[list(roles.target)]).sum(
+            axis=0
+        )
+
+    return bool((left(Signals(design.series, signals.evoked)) < _TIGHT * left(signals)).any())

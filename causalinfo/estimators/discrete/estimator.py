@@ -12,6 +12,7 @@ from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.nulls import Null
 from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
+from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.discrete.orders import chain_scores
 from causalinfo.estimators.discrete.significance import g_test, permutation_test, table_pvalue
 from causalinfo.estimators.discrete.states import Alphabet, Bins, States, could_be_labels
@@ -25,13 +26,13 @@ from causalinfo.inference.looks import combined
 CORRECTIONS = ("permutation", "miller-madow", None)
 
 _FEWEST_ROWS = 8
+_SPARSE_RATE = 0.25
 _ROWS_PER_CELL = 5
 _ROWS_AT_ONCE = 2**22
 _UNDERSAMPLED = (
     "Most states occur only a few times, so the value may be far from the truth, though the default test holds. "
     "Use fewer lags or symbols."
 )
-_TABLE_SHARE = 0.5  # of the level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,20 @@ class Discrete(Estimator):
         require_positive_integer("n_permutations", self.n_permutations)
         if self.bins is not None:
             object.__setattr__(self, "bins", _checked_bins(self.bins))
+
+    @property
+    def textbook(self) -> bool:
+        return self.correction is None
+
+    def view(self, series: TimeSeries) -> TimeSeries:
+        """Whole numbers are mere labels here, so that relabelling changes nothing. Sparse spikes stay counts."""
+        labelled = [
+            name
+            for name, kind, values in zip(series.names, series.kinds, series.values.T, strict=True)
+            if (kind == "count" and np.nanmean(values) > _SPARSE_RATE and np.nanmax(values) > 1)
+            or (kind == "continuous" and self.bins is None and could_be_labels(values))
+        ]
+        return TimeSeries(series, kinds=dict.fromkeys(labelled, "symbol")) if labelled else series
 
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         series = design.series
@@ -136,11 +151,11 @@ class PreparedDiscrete(Prepared):
         if len(query.target) > 1 or series.kinds[channel] != "count":
             return None
         rate = series.values[:, channel].mean(where=self.design.signals.valid)
-        return float(rate) if rate < 0.25 else None
+        return float(rate) if rate < _SPARSE_RATE else None
 
     def tests(self) -> Mapping[str, Test]:
-        by_query = {"g": self._g, "lr": self._g, "permutation": self._permutation}
-        return {"auto": self._default} | {name: partial(_each, test) for name, test in by_query.items()}
+        by_query = {"auto": self._default, "g": self._g, "lr": self._g, "permutation": self._permutation}
+        return {name: partial(_each, test) for name, test in by_query.items()}
 
     def _g(self, query: Query) -> Outcome:
         return g_test(self._table(query))
@@ -158,26 +173,32 @@ class PreparedDiscrete(Prepared):
     def _test(self) -> FlexibleTest:
         return FlexibleTest(self.design, self.run)
 
-    def _default(self, queries: Sequence[Query]) -> list[Outcome]:
-        return list(map(self._with_table, queries, self._test.outcomes(queries)))
-
-    def _with_table(self, query: Query, outcome: Outcome) -> Outcome:
-        """The whole table is one more look, where its states hold all that the null hypothesis conditions on."""
-        design, price = self.design, np.log(self.design.n_rows)
-        remembered = {(channel, self._test.reaches.memory(channel, price)) for channel, _ in query.target}
-        if any(design.signals.found[channel].fitted is not None for channel, _ in query.target):
-            return outcome
-        if design.depth and any(
-            lag > max((k for c, k in query.scope if c == channel), default=0) for channel, lag in remembered
-        ):
-            return outcome
-        pvalue = table_pvalue(self._table(query), self._generator(query), self.estimator.n_permutations)
+    def _default(self, query: Query) -> Outcome:
+        """The score test, with the whole table as one more look. At given lags, a full table needs no others."""
+        table = self._table(query)
+        pvalue = (
+            table_pvalue(table, self._generator(query), self.estimator.n_permutations)
+            if self._holds_the_null(query)
+            else None
+        )
+        if pvalue is not None and table.supports_chi_squared and not self.design.scan:
+            return g_test(table)
+        (outcome,) = self._test.outcomes([query])
         if pvalue is None:
             return outcome
-        both = combined(
-            np.log(np.maximum([outcome.pvalue, pvalue], 1e-300)), np.array([1 - _TABLE_SHARE, _TABLE_SHARE])
-        )
-        return outcome._replace(pvalue=float(np.exp(both)))
+        log_pvalues = np.log(np.maximum([outcome.pvalue, pvalue], 1e-320))
+        return outcome._replace(pvalue=float(np.exp(combined(log_pvalues, np.array([0.5, 0.5])))))
+
+    def _holds_the_null(self, query: Query) -> bool:
+        """Whether the table's states hold all that predicts the target: it has no background, and no longer memory."""
+        design, price = self._test.design, np.log(self.design.n_rows)
+        for channel, _ in query.target:
+            longest = max((lag for other, lag in query.scope if other == channel), default=0)
+            if design.signals.found[channel].fitted is not None:
+                return False
+            if design.depth and self._test.reaches.memory(channel, price) > longest:
+                return False
+        return True
 
     def resampled(self, query: Query, null: Null, draws: range) -> np.ndarray:
         """Plug-in values, less the bias of the data's own table."""

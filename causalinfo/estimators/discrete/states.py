@@ -78,7 +78,7 @@ class Alphabet:
     def __init__(self, design: Design, bins: Bins) -> None:
         self.design, self.bins = design, bins
         self._channels: dict[int, States] = {}
-        self._locking = Locking(design)
+        self._locking = Locking(design.signals)
 
     def channel(self, channel: int) -> States:
         """(sample,), with 0 where a sample is not valid."""

@@ -19,7 +19,7 @@ class Baselines:
     """`setting` is "auto", "constant", or the samples between knots in the time within a trial."""
 
     def __init__(self, design: Design, setting: str | int) -> None:
-        self.design, self.setting, self._locking = design, setting, Locking(design)
+        self.design, self.setting, self._locking = design, setting, Locking(design.signals)
 
     def columns(self, channels: Sequence[int]) -> sparse.csr_array | None:
         """(row, column). It follows the sources' rates as well as the target's: what it misses in both reads as a link."""

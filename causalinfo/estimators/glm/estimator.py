@@ -74,6 +74,10 @@ class GLM(Estimator):
         if self.baseline not in ("auto", "constant"):
             require_positive_integer("baseline, unless 'auto' or 'constant',", self.baseline)
 
+    @property
+    def textbook(self) -> bool:
+        return self.baseline == "constant"
+
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         series = design.series
         for channel in dict.fromkeys(channel for query in queries for channel, _ in query.target):
@@ -203,6 +207,8 @@ class PreparedGLM(Prepared):
 
     def _default(self, queries: Sequence[Query]) -> list[Outcome]:
         """The score test writes its columns out. Where that costs too much, the deviance takes the scores' place."""
+        if self.design.signals.tested:  # the deviance of a textbook model holds the background
+            return self._linear.outcomes(queries)
         width, (target, _) = max(len(query.scope) for query in queries), queries[0].target[0]
         sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
         if not sparse and (width <= _WIDEST_WRITTEN_OUT or self.design.series.n_channels <= _FEW_CHANNELS):

@@ -68,7 +68,6 @@ class KSG(Neighbours):
     """
 
     name = "ksg"
-    textbook = True
 
     k: int = 4
     algorithm: int = 1
@@ -83,6 +82,10 @@ class KSG(Neighbours):
             isinstance(self.noise, Real) and isfinite(self.noise) and self.noise >= 0
         ):
             raise ValueError(f"noise is {self.noise!r}. It must be 0 or more, or None to break only ties.")
+
+    @property
+    def textbook(self) -> bool:
+        return True
 
     def prepare(self, design: Design, run: Run) -> Prepared:
         from causalinfo.estimators.knn.textbook import Textbook
