@@ -22,7 +22,7 @@ from causalinfo.study.nodes import open_pair
 from causalinfo.study.study import Request, Study
 
 from . import linear_systems
-from .harder_systems import HARDER_LINKS, HARDER_NULLS
+from .harder_systems import HARDER_LINKS, HARDER_NULLS, SHAPED_NULLS
 from .harness import Rejections, reference_data, size_table, table
 
 LINEAR_IN_THE_MEAN = "variance_driver", "tight_driver", "reverse", "band_passed", "rounded"
@@ -32,6 +32,7 @@ EVERY_SYSTEM = (
     NULLS
     | LINEAR_NULLS
     | HARDER_NULLS
+    | SHAPED_NULLS
     | {each.name: each for each in linear_systems.NULLS}
     | LINKS
     | HARDER_LINKS

@@ -110,7 +110,7 @@ def recordings(options):
     rows = {
         "Instantaneous edges in three resting fMRI scans": fmri,
         "True links of the simulated markets, with side='present'": finance,
-        f"A real alpha rhythm planted in 1 s epochs, of {options.runs} (taken for a fixed cycle in {called_hum})": alpha,
+        f"A real alpha rhythm planted in 1 s epochs, of {options.runs} (called hum in {called_hum})": alpha,
     }
     return table({"Data": name, "Default": ours, "F test": plain} for name, (ours, plain) in rows.items())
 

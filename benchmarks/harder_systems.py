@@ -168,3 +168,23 @@ def slow_squared_link(rng, n):
     """x AR 0.9 with unit variance; y = .5y + .3x² + e"""
     x = _drivers(rng, 1, n, 0.9)[0]
     return x, autoregress(0.3 * delay(x) ** 2 + rng.standard_normal(n), 0.5)
+
+
+def shaped(name, description, shape):
+    """A null in which z sets the shape of x and, a step later, of y, which no regression removes."""
+
+    def equations(rng, n):
+        z = autoregress(rng.standard_normal(n), 0.8)
+        return shape(z, *rng.standard_normal((2, n))), shape(delay(z), *rng.standard_normal((2, n))), z
+
+    return name, System(name, description, equations, 1, (2,))
+
+
+SHAPED_NULLS = dict(
+    [
+        shaped("rounded_driver", "z + .2e, rounded", lambda z, e, _: np.round(z + 0.2 * e)),
+        shaped("rectified_driver", "max(z + .5e, 0)", lambda z, e, _: np.maximum(z + 0.5 * e, 0)),
+        shaped("two_modes", "±z + .3e", lambda z, e, coin: np.sign(coin) * z + 0.3 * e),
+        shaped("skewed_driver", "exp(z + .3e)", lambda z, e, _: np.exp(z + 0.3 * e)),
+    ]
+)

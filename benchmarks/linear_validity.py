@@ -1,4 +1,4 @@
-"""The Gaussian estimator's default test, intervals and sparse fit, on systems whose truth is known.
+"""The Gaussian estimator's power, intervals and sparse fit, on systems whose truth is known.
 
 Runs are stored, so a stopped study resumes; --fresh starts again, as changed code calls for.
 """
@@ -15,7 +15,6 @@ from causalinfo.simulate.signals import autoregress, delay, garch
 from . import linear_systems
 from .harness import reference_data, rejections, size_table, system_rejections, table
 
-LINEAR_IN_THE_MEAN = ("variance_driver", "tight_driver", "reverse", "band_passed", "rounded")
 EEG_WINDOWS = {"before the stimulus": slice(0, 128), "after the stimulus": slice(128, 256)}
 WIDE_NETWORKS = [  # rows, channels, root, the innovations' correlation, lags
     (100, 60, 0.8, 0, 2),
@@ -42,11 +41,6 @@ def beside_f(results):
     return "\n".join(
         f"{line} {cell} |" for line, cell in zip(size_table(default).splitlines(), cells, strict=True)
     )
-
-
-def size(options):
-    named = [*simulate.LINEAR_NULLS.values(), *(simulate.NULLS[name] for name in LINEAR_IN_THE_MEAN)]
-    return beside_f(lambda test: tested(test, named + linear_systems.NULLS, options))
 
 
 def power(options):
@@ -182,7 +176,7 @@ def _empty_networks(rows, channels, root, correlation, lags, runs):
     }
 
 
-STUDIES = {study.__name__: study for study in (size, power, eeg, intervals, sparse, wide)}
+STUDIES = {study.__name__: study for study in (power, eeg, intervals, sparse, wide)}
 
 
 def main():

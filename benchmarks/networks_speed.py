@@ -16,6 +16,7 @@ from causalinfo.execution.workers import Workers
 from causalinfo.simulate import nonlinear_network
 from causalinfo.study.nodes import open_nodes
 from causalinfo.study.parents import search_parents
+from causalinfo.study.study import Request, Study
 
 SHUFFLES, TIMED_SHUFFLES = 500, 10
 
@@ -57,9 +58,9 @@ def search_seconds(path, given):
     """Choosing the lags, and then every channel's parents, on one thread."""
     series, nodes = open_nodes(ci.read(path), None, given)
     workers, started = Workers(0, 1, "cpu", False), time.process_time()
-    setting = Setting.of(series, nodes.roles, [ci.KNN()], workers.run, lags="auto")
-    row = {"Recording": path.stem, "Order": setting.order.order, "Lags (s)": time.process_time() - started}
-    return row | {"Parents (s)": once(lambda: search_parents(setting, nodes, workers))}
+    study = Study.of(series, nodes.roles, [ci.KNN()], workers.run, Request("auto", "remove", "auto"))
+    row = {"Recording": path.stem, "Order": study.order.order, "Lags (s)": time.process_time() - started}
+    return row | {"Parents (s)": once(lambda: search_parents(study, nodes, workers))}
 
 
 def main():

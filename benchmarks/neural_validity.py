@@ -1,35 +1,13 @@
-"""The size and power of the neural estimator's edge test, and the accuracy of its values."""
+"""The neural estimator's graphs, and the accuracy of its values. `default_test` measures its test on pairs."""
 
 import argparse
 
 import numpy as np
 
 import causalinfo as ci
-from benchmarks.harness import Rejections, reference_data, size_table, system_rejections, table
+from benchmarks.harness import Rejections, reference_data, table
 from benchmarks.neural_paper import stored
-from causalinfo.core.measures import TRANSFER_ENTROPY
-from causalinfo.execution.run import Run
 from causalinfo.simulate.markov import MARKOV_CHAINS
-from causalinfo.study.nodes import open_pair
-
-
-def edge_pvalue(data: np.ndarray, system: ci.simulate.System, seed: int) -> float:
-    """That of `transfer_entropy(estimator="neural")`. The test alone is run, which saves fitting the reduced model."""
-    series, roles = open_pair(data, 0, 1, list(system.given))
-    setting = Setting.of(series, roles, [ci.Neural()], Run(seed), lags=system.lags)
-    queries = [TRANSFER_ENTROPY.query(roles, setting.lagging)]
-    return max(
-        test.outcomes(queries)[0].pvalue for test in setting.prepare(ci.Neural(), queries).tests()["auto"]
-    )
-
-
-def size(options: argparse.Namespace) -> None:
-    """Rejections on the null systems, and power on the links."""
-    nulls, links = (
-        system_rejections("neural", edge_pvalue, systems.values(), runs=runs, fresh=options.fresh)
-        for systems, runs in ((ci.simulate.NULLS, options.runs), (ci.simulate.LINKS, options.runs // 3))
-    )
-    print(size_table(nulls, links))
 
 
 def graphs(options: argparse.Namespace) -> None:
@@ -110,7 +88,7 @@ def intervals(options: argparse.Namespace) -> None:
     print(table(rows))
 
 
-PARTS = {part.__name__: part for part in (size, graphs, accuracy, intervals)}
+PARTS = {part.__name__: part for part in (graphs, accuracy, intervals)}
 
 
 def main() -> None:

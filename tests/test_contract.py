@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import causalinfo as ci
+from benchmarks.default_test import default_pvalue
 from causalinfo.estimators import ESTIMATORS
 
 ROWS = 1200
@@ -36,6 +37,33 @@ def measure(data, estimator, source=0, target=1, **options):
     return ci.transfer_entropy(
         data, source, target, estimator=estimator, **{"lags": 1, "test": None} | options
     )
+
+
+def on_a_background(estimator, strength, seed):
+    """Both channels follow one trend, season or step, or have a level in each of many units."""
+    rng, time = np.random.default_rng(seed), np.arange(480)
+    shared = [
+        time / 200,
+        np.sin(2 * np.pi * time / 12),
+        1.5 * (time > 200),
+        np.repeat(rng.normal(size=16), 30),
+    ]
+    x, y = rng.standard_normal((2, 480)) + shared[seed % 4] - shared[seed % 4].mean()
+    x = (x > 0) * 1.0 if estimator in FOR_SPIKES else x
+    y += strength * np.roll(x / x.std() - np.mean(x / x.std()), 3)
+    data = np.column_stack([x, y > 0 if estimator in FOR_SPIKES else y])
+    return data.reshape(16, 30, 2) if seed % 4 == 3 else data
+
+
+@every_estimator
+def test_the_default_test_has_its_size_and_its_power(estimator):
+    def rejections(strength, runs):
+        samples = (on_a_background(estimator, strength, seed) for seed in range(runs))
+        return sum(default_pvalue(each, 0, 1, estimator) <= 0.05 for each in samples)
+
+    # An exact test passes 98 times in 100, and one that rejects 15% of the time passes 4 times.
+    assert rejections(0, 120) <= 11
+    assert rejections(0.6, 24) >= 21
 
 
 @every_estimator

@@ -80,7 +80,7 @@ def compare(
                 and next(iter(assignment.values())).textbook
             )
             grapher = Grapher(
-                study.without_background() if textbook else study, nodes, workers, test, alpha, correction
+                study.with_background_in() if textbook else study, nodes, workers, test, alpha, correction
             )
             kept = [_answerable(study, plan, assignment) for plan in plans]
             if reasons := list(dict.fromkeys(reason for _, reason in kept if reason)):

@@ -180,7 +180,7 @@ class _Spectra:
     ) -> tuple[dict[str, np.ndarray], Network | None]:
         """The result's arrays, and the time-domain network if one was needed."""
         arrays = self.route.measures(self.panels, self.workers.run)
-        links = self.links(test) if test is not None or np.nanmax(arrays["value"]) > _MAYBE_EXACT else None
+        links = self.links(test) if test is not None or self._may_be_exact(arrays["value"]) else None
         if links and test is not None:
             arrays["pvalue"] = self.pvalues(links)
             arrays["adjusted_pvalue"] = _across_links(arrays["pvalue"], correction)
@@ -192,6 +192,14 @@ class _Spectra:
             exact = np.isinf(links.value.to_numpy())
             arrays["value"][exact] = arrays["total"][exact | exact.T] = np.inf
         return arrays, links
+
+    def _may_be_exact(self, value: np.ndarray) -> bool:
+        """A VAR without noise has no spectrum, so its values may be anything."""
+        route = self.route
+        noises = (route.models(panel)[1] for panel in self.panels) if isinstance(route, VarRoute) else ()
+        return np.nanmax(value) > _MAYBE_EXACT or any(
+            np.linalg.diagonal(each).min() < 1e-12 for each in noises
+        )
 
     def links(self, test: TestLike) -> Network:
         """The same links in the time domain."""
@@ -206,6 +214,7 @@ class _Spectra:
         if not isinstance(route, VarRoute):
             route = VarRoute.of(design, design.depth, route.frequencies, self.panels)
         by_frequency = frequency_pvalues(route, self.panels, self.nodes.blocks, self.workers.run)
+        by_frequency[np.isinf(links.value.to_numpy())] = 0
         return np.maximum(by_frequency, links.pvalue.to_numpy()[..., None])
 
     def bands(self, value: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -118,6 +118,9 @@ class Model:
         ).sum()
         if self.df < added or gain <= 0:
             return 0.0
+        # Nor may a burst of noise, or a cluster of rare events, pass for a change of level.
+        change = np.square(simpler.innovations - self.innovations)
+        noise = max(noise, change @ np.square(self.innovations) / change.sum())
         return float(log_f_tail(gain / noise / added / inflation, added, self.df))
 
 

@@ -89,7 +89,9 @@ class _Finder:
         if recursive.size:
             lefts = [recursive.residuals(values, signals.valid, signals.time) for values in lefts]
         if not self.many:
-            lefts, terms, sizes = map(list, zip(*map(self._searched, lefts), strict=True))
+            lefts, terms, sizes = map(
+                list, zip(*(self._searched(each, len(lefts)) for each in lefts), strict=True)
+            )
             described, size = described + max(terms, key=len), max(sizes)
         if not described:
             return Found()
@@ -124,7 +126,7 @@ class _Finder:
             max(trial_degree(numbers, self._scripts, signals, lines), 0 if background.levels else -1), lines
         )
 
-    def _searched(self, values: np.ndarray) -> tuple[np.ndarray, tuple[str, ...], int]:
+    def _searched(self, values: np.ndarray, n_searches: int) -> tuple[np.ndarray, tuple[str, ...], int]:
         """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""
         series, signals = self.series, self.signals
         left, described, size = values.copy(), list[str](), 0
@@ -134,7 +136,7 @@ class _Finder:
                 continue
             channel = Channel(np.where(valid, values[samples], 0), valid)
             seasons = [declared_season(period, channel.length) for period in self.background.periods]
-            model = search(channel, [*self._responses(samples), *seasons], self.suggested)
+            model = search(channel, [*self._responses(samples), *seasons], self.suggested, n_searches)
             terms = [term for term in (model.terms if model else ()) if term.kind != "response"]
             if model and terms:
                 left[samples] = np.where(valid, model.left + model.response, np.nan)

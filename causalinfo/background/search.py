@@ -17,13 +17,18 @@ _FEWEST_ROWS = 16
 _SINGLE = ("trend", "season", "growth")  # a new one of these kinds takes the place of the old
 
 
-def search(channel: Channel, fixed: Sequence[Term], suggested: Sequence[float]) -> Model | None:
-    """The `fixed` terms, and those that improve on them beyond chance. None if the rows are too few."""
+def search(
+    channel: Channel, fixed: Sequence[Term], suggested: Sequence[float], n_searches: int
+) -> Model | None:
+    """The `fixed` terms, and those that improve on them beyond chance. None if the rows are too few.
+
+    A channel of symbols has a search for each, and these share the level.
+    """
     if channel.n_rows < _FEWEST_ROWS + sum(term.size for term in fixed):
         return None
     # A term that is missed in both ends of a link biases its score by the term's χ² over the root of the rows.
     # So long recordings can afford to ask for more evidence.
-    model, level = Model(channel, fixed), LEVEL * min(1, _ROWS_AT_THAT_LEVEL / channel.n_rows)
+    model, level = Model(channel, fixed), LEVEL / n_searches * min(1, _ROWS_AT_THAT_LEVEL / channel.n_rows)
     for _ in range(_MOST_TERMS):
         if model.terms and model.left.var() < 1e-12:
             break  # the terms leave nothing

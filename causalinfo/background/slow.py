@@ -14,6 +14,7 @@ from causalinfo.background.model import Model, Term, whitening
 _CELLS = 128
 _HIGHEST_DEGREE = 5
 _MOST_STEPS = 8
+_SHORTEST_LEVEL = 4  # samples; fewer are outliers
 _SHORT = 200  # rows
 _DOMINANT, _ALWAYS = 0.85, 1e-9  # a share of the variance, and the rivals of a term that needs no evidence
 _MOST_CYCLES = 8
@@ -101,7 +102,7 @@ def _trend_columns(model: Model, degree: int) -> np.ndarray:
 
 
 def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
-    """Several at once, since a level that rises and falls again shows in no single step."""
+    """The best, and several at once, since a level that rises and falls again shows in no single step."""
     counts, scores = np.cumsum(grid.counts)[:-1], np.cumsum(grid.scores)[:-1]
     cells, gains = _greedy_steps(
         counts, scores, np.cumsum(grid.known, axis=1)[:, :-1], min(_MOST_STEPS, len(counts) // 8)
@@ -109,10 +110,11 @@ def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
     n_steps = np.arange(1, len(cells) + 1)
     log_rivals = np.cumsum(np.log(len(counts) / 3 / n_steps + 1))
     evidence = np.log(chdtrc(n_steps, np.cumsum(gains)) + 1e-300) + log_rivals
-    if len(cells) and evidence[best := int(evidence.argmin())] < np.log(level):
-        at = _sharpened(model, np.sort(grid.edges[1:][cells[: best + 1]]), 2 * np.diff(grid.edges).max())
-        columns = np.arange(model.channel.length) >= at[:, None]
-        yield Term("steps", columns.astype(float), tuple(at), n_rivals=np.exp(log_rivals[best]))
+    for last in sorted({0, int(evidence.argmin())}) if len(cells) else ():
+        if evidence[last] < np.log(level):
+            at = _sharpened(model, np.sort(grid.edges[1:][cells[: last + 1]]), 2 * np.diff(grid.edges).max())
+            columns = np.arange(model.channel.length) >= at[:, None]
+            yield Term("steps", columns.astype(float), tuple(at), n_rivals=np.exp(log_rivals[last]))
 
 
 @njit(cache=True, nogil=True)
@@ -160,6 +162,7 @@ def _sharpened(model: Model, steps: np.ndarray, reach: int) -> np.ndarray:
         around = slice(max(edges[i - 1], step - 3 * reach), min(edges[i + 1], step + 3 * reach))
         before, sums = np.cumsum(valid[around]), np.cumsum(signal[around] * valid[around])
         contrast = (sums * before[-1] - sums[-1] * before) ** 2 / (before * (before[-1] - before) + 1)
+        contrast[np.minimum(before, before[-1] - before) < _SHORTEST_LEVEL] = 0
         edges[i] = around.start + 1 + int(contrast.argmax())
     return np.unique(edges[1:-1])
 

@@ -99,7 +99,8 @@ def _hums(steps: np.ndarray, sfreq: float | None, level: float) -> Iterator[tupl
     power = np.square(np.abs(fft.rfft(steps.astype(np.float32), _PADDING * length)))
     mean, reach = power.mean(axis=0), min(max(length // 8, 2), 8)
     mirrored = np.concatenate([mean[_PADDING * reach : 0 : -1], mean, mean[-2 : -2 - _PADDING * reach : -1]])
-    flanks = sum(mirrored[_PADDING * i :][: len(mean) + _PADDING * (reach + 1)] for i in range(reach)) / reach
+    span = len(mean) + _PADDING * (reach + 1)
+    flanks = np.mean([mirrored[_PADDING * i :][:span] for i in range(reach)], axis=0)
     prominence = mean / (np.maximum(flanks[: len(mean)], flanks[-len(mean) :]) + 1e-30)
     prominence[: 2 * _PADDING] = prominence[-_PADDING:] = 0
     for _ in range(_MOST_LINES):

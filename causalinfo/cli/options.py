@@ -54,12 +54,14 @@ class Analysis:
         return stated(keywords) | {"test": self._test(), "background": self._background()}
 
     def _background(self) -> "str | ci.Background | None":
-        declared = stated({"periods": split(self.periods), "lines": split(self.lines)})
-        if not declared:
+        periods, lines = (
+            [float(each) for each in split(typed) or ()] for typed in (self.periods, self.lines)
+        )
+        if not periods and not lines:
             return None if self.background == "none" else self.background
         if self.background == "none":
             raise ValueError("--periods and --lines declare a background, which --background none turns off.")
-        return ci.Background(**{name: list(map(float, typed)) for name, typed in declared.items()})
+        return ci.Background(periods=periods, lines=lines)
 
     def _lags(self) -> "int | ci.Lags | None":
         if self.lags == "auto":

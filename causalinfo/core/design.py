@@ -19,8 +19,8 @@ _CHUNK_CELLS = 2**19
 class Design:
     """The rows of an analysis: samples whose `depth` predecessors are valid and in the same trial.
 
-    `rows` holds their positions in the series, in ascending order. Columns are made on demand. `scan` is the longest lag
-    of a source that the default test may look at beyond a query's own, or 0 if the lags were given.
+    `rows` holds their positions in the series, in ascending order. Columns are made on demand. `scan` is the longest
+    lag of a source that the default test may look at beyond a query's own, or 0 if the lags were given.
     """
 
     def __init__(self, signals: Signals, depth: int, rows: np.ndarray | None = None, scan: int = 0) -> None:

@@ -46,9 +46,8 @@ class Signals:
         self.trial, self.time = series.trial_of_sample, series.time_of_sample
         self.found: tuple[Found, ...] = (Found(),) * series.n_channels
         self.searched = False  # whether a background was looked for
-        self.tested: Signals | None = (
-            None  # these less their background, if only the default test takes that out
-        )
+        # These less their background, if only the default test takes that out.
+        self.tested: Signals | None = None
         self._stimuli: Sequence[int] = ()
         self._lock(evoked, np.zeros(len(self.valid), np.int32))
 
@@ -82,9 +81,9 @@ class Signals:
         )
         return other
 
-    def less(self, found: Sequence[Found]) -> "Signals":
+    def less(self, backgrounds: Sequence[Found]) -> "Signals":
         """With each channel's fitted background taken out. Where that is NaN, it cannot be told."""
-        other, (values, scale) = self.copy(), self.standardized
+        other, (values, scale), found = self.copy(), self.standardized, list(backgrounds)
         fitted = {channel: each.fitted for channel, each in enumerate(found) if each.fitted is not None}
         if fitted:
             other.valid = self.valid & np.all(
@@ -94,7 +93,7 @@ class Signals:
                 raise DataError(
                     "The trials are too short for a background of their own. Pass background=None."
                 )
-            values, scale, found = values.copy("F"), scale.copy(), list(found)
+            values, scale = values.copy("F"), scale.copy()
         for channel, background in fitted.items():
             if len(self.series.labels[channel]) > 2:  # codes cannot be subtracted from
                 found[channel] = found[channel]._replace(fitted=np.nan_to_num(background))

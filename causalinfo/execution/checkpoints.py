@@ -55,11 +55,10 @@ class Checkpoint:
 
 def fingerprints(design: Design, work: object, tasks: list[Any]) -> list[str]:
     """One for each task. Pickles are only hashed, never stored; cloudpickle takes in a user function's code."""
-    series = design.series
-    shared = hashlib.blake2b(
-        repr((__version__, series.names, series.kinds, series.sfreq, design.depth)).encode()
-    )
-    for array in (series.values.T, design.values.T, series.lengths, design.rows):
+    series, tested = design.series, design.for_test()
+    labels = series.names, series.kinds, series.sfreq, series.conditions, series.stimuli
+    shared = hashlib.blake2b(repr((__version__, labels, design.depth, design.scan)).encode())
+    for array in (series.values.T, design.values.T, tested.values.T, series.lengths, design.rows):
         shared.update(np.ascontiguousarray(array).data)
     shared.update(cloudpickle.dumps(work))
     return [hashlib.blake2b(shared.digest() + cloudpickle.dumps(task)).hexdigest() for task in tasks]

@@ -74,7 +74,7 @@ class FeatureScores:
         scaled, slack = standardise(residual), self._fit.slack
         size = np.square(squash(scaled / np.sqrt(slack), 2.0))
         mean, spread = remove(np.stack([squash(scaled, 6.0), size]), self._fit.basis)
-        # Leverage changes the shape of every residual alike, and a large residual follows large ones. Neither is a link.
+        # Leverage reshapes every residual alike, and large residuals follow large ones. Neither is a link.
         recent = [
             np.roll(uniform_filter1d(size, n, origin=(n - 1) // 2), 1)
             for n in _RECENT_SIZES

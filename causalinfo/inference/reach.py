@@ -10,7 +10,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, Query, lagged
 
 _LONGEST_MEMORY = 256
-_FIRST_TRY = 32
+_FIRST_TRY = 64
 _MOST_COLUMNS = 2600  # of all channels together, which bounds the memory of a wide network
 _ROWS_AN_OWN_LAG, _ROWS_A_SCANNED_LAG = 8, 10
 _ROWS_SPENT = 1 / 6  # the share of the rows that short trials may lose

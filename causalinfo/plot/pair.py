@@ -34,7 +34,7 @@ def null(result: Measurement, ax: Axes) -> None:
 
 
 def _density(result: Measurement, statistic: float, ax: Axes) -> tuple[Artist, str]:
-    """Draws a distribution only if it gives one of the result's own p-values, or that of the default test's best look."""
+    """Draws a distribution only if it gives one of the result's p-values, or that of the test's best look."""
     df = np.atleast_1d(np.array(result.df, dtype=float))
     name, distribution = ("F", stats.f(*df)) if len(df) == 2 else ("χ²", stats.chi2(*df))
     tail = distribution.sf(statistic)

@@ -1,13 +1,44 @@
-"""The methods paragraph of a paper, and its references."""
+"""The methods section of a paper, and its references."""
 
 import re
 from typing import NamedTuple
 
 import causalinfo
+from causalinfo.inference.linear_test import TEST_NAME
+from causalinfo.results.background import FoundBackground
 from causalinfo.results.comparison import Comparison
 from causalinfo.results.graph import Network
 
+DEFAULT_TEST = (
+    "The score test's null hypothesis is that the source's past tells nothing of the target's present, given the "
+    "target's own past, the conditioning channels and the background, which is what the clock alone predicts of "
+    "each channel. The background was fitted to each channel separately; terms that differ from trial to trial "
+    "were removed by recursive residuals (Brown et al., 1975), and the levels of a short panel by forward "
+    "deviations (Arellano and Bover, 1995). The target's past was extended to the order that its own "
+    "autoregression needs (Hannan and Quinn, 1979). Source and target were each regressed on all these conditions, "
+    "and the products of their residuals were summed (Shah and Peters, 2020). Each sum was judged against the "
+    "larger of two sandwich variances, over time (MacKinnon and White, 1985) and over frequency, with an allowance "
+    "for the bias of persistent regressors (Stambaugh, 1999). Unless the lags were set in advance, there was one "
+    "such look at each single lag and at each of the orders 1, 2, 4, 8 and so on. Nonlinear estimators used "
+    "smooth regressions, and added looks at curves and products of the source and at the target's spread. All "
+    "looks were merged into one p-value by the Cauchy combination (Liu and Xie, 2020)."
+)
 _REFERENCES = {
+    "Arellano and Bover, 1995": "Arellano, M. and Bover, O. (1995). Another look at the instrumental variable "
+    "estimation of error-components models. Journal of Econometrics 68, 29–51.",
+    "Brown et al., 1975": "Brown, R. L., Durbin, J. and Evans, J. M. (1975). Techniques for testing the constancy "
+    "of regression relationships over time. Journal of the Royal Statistical Society B 37, 149–192.",
+    "Hannan and Quinn, 1979": "Hannan, E. J. and Quinn, B. G. (1979). The determination of the order of an "
+    "autoregression. Journal of the Royal Statistical Society B 41, 190–195.",
+    "Liu and Xie, 2020": "Liu, Y. and Xie, J. (2020). Cauchy combination test: a powerful test with analytic "
+    "p-value calculation under arbitrary dependency structures. Journal of the American Statistical Association "
+    "115, 393–402.",
+    "MacKinnon and White, 1985": "MacKinnon, J. G. and White, H. (1985). Some heteroskedasticity-consistent "
+    "covariance matrix estimators with improved finite sample properties. Journal of Econometrics 29, 305–325.",
+    "Shah and Peters, 2020": "Shah, R. D. and Peters, J. (2020). The hardness of conditional independence testing "
+    "and the generalised covariance measure. Annals of Statistics 48, 1514–1538.",
+    "Stambaugh, 1999": "Stambaugh, R. F. (1999). Predictive regressions. Journal of Financial Economics 54, "
+    "375–421.",
     "Amblard and Michel, 2013": "Amblard, P.-O. and Michel, O. J. J. (2013). The relation between Granger "
     "causality and directed information theory: a review. Entropy 15, 113–143.",
     "Barnett et al., 2009": "Barnett, L., Barrett, A. B. and Seth, A. K. (2009). Granger causality and "
@@ -67,16 +98,19 @@ _CORRECTIONS = {
 
 
 class Methods(NamedTuple):
-    paragraph: str
+    paragraphs: list[str]
     references: list[str]
 
 
 def describe(comparison: Comparison) -> Methods:
     networks = list(comparison.networks.values())
     sentences = [*_design(networks[0]), *map(_estimator, networks), *_inference(networks[0])]
-    paragraph = " ".join(sentences)
-    cited = set(re.findall("|".join(map(re.escape, _REFERENCES)), paragraph))
-    return Methods(paragraph, sorted(_REFERENCES[each] for each in cited))
+    paragraphs = [
+        " ".join(sentences),
+        *[DEFAULT_TEST] * any(TEST_NAME in (each.test or "") for each in networks),
+    ]
+    cited = set(re.findall("|".join(map(re.escape, _REFERENCES)), " ".join(paragraphs)))
+    return Methods(paragraphs, sorted(_REFERENCES[each] for each in cited))
 
 
 def _design(network: Network) -> list[str]:
@@ -89,7 +123,13 @@ def _design(network: Network) -> list[str]:
         f"causalinfo {causalinfo.__version__} (random seed {network.seed}).",
         f"All estimators used an order of {network.lags}, {order}, and {network.n_rows:,} lag windows{missing}.",
         f"Each link was conditioned on the {extent} of {given}." if given else "Links were taken pairwise.",
+        *_background(network.background),
     ]
+
+
+def _background(found: FoundBackground | None) -> list[str]:
+    parts = [*found.lines(), *filter(None, [found.evoked])] if found else []
+    return [f"The background that was found and accounted for was: {'; '.join(parts)}."] * bool(parts)
 
 
 def _estimator(network: Network) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import Background, BackgroundLike, checked_background
 from causalinfo.core.design import Design
@@ -20,14 +18,13 @@ from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.linear import dumitrescu_hurlin
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
-from causalinfo.numerics.gram import Gram
 from causalinfo.selection.delays import far_delays, scan_ceiling
 from causalinfo.selection.forward import select, singly
 from causalinfo.selection.orders import PAST_LEVEL, Order, select_order
 from causalinfo.study.mixing import mixing_notes
+from causalinfo.study.rivalry import Rivalry
 
-_TIGHT = 0.25  # what the channels as they are leave of a target's variance, over what they leave without backgrounds
-_FEW_COLUMNS = 100
+_DYNAMICS = "What looked like backgrounds is better predicted by the other channels' past, so it was left in."
 _BLURRED = (
     "A link is so tight that taking out the backgrounds would blur it, so only the test does without them."
 )
@@ -75,8 +72,13 @@ class Study:
     ) -> "Study":
         signals = request.signals(series, estimators, run)
         study = cls.over(signals, remarks(series), roles, estimators, run, request)
-        if request.background == "auto" and _is_blurred(study.design, roles):
-            return replace(study.without_background(), notes=(*study.notes, _BLURRED))
+        if request.background != "auto":
+            return study
+        rivalry = Rivalry(study.design)
+        if rivalry.are_dynamics():
+            return study.with_background_in(_DYNAMICS, in_the_test=True)
+        if rivalry.is_blurred(roles.target):
+            return study.with_background_in(_BLURRED)
         return study
 
     @classmethod
@@ -111,11 +113,13 @@ class Study:
         lagging = self.lagging._replace(given=tuple(sorted((*near, *found))))
         return replace(self, lagging=lagging, notes=(*self.notes, note))
 
-    def without_background(self) -> "Study":
-        """The same rows and lags, with the background left in the value and taken out for the default test."""
-        signals = Signals(self.design.series, self.design.signals.evoked)
-        signals.tested = self.design.signals.tested or self.design.signals
-        return replace(self, design=Design(signals, self.design.depth, self.design.rows, self.design.scan))
+    def with_background_in(self, *notes: str, in_the_test: bool = False) -> "Study":
+        """The same rows and lags, with the background left in the value."""
+        design = self.design
+        signals = Signals(design.series, design.signals.evoked)
+        signals.tested = None if in_the_test else design.for_test().signals
+        design = Design(signals, design.depth, design.rows, design.scan)
+        return replace(self, design=design, notes=self.notes + notes)
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):
@@ -155,22 +159,3 @@ def _lags(
         order,
         Lagging(source, lagging.target if request.target_lags is None else exact.target, lagging.given),
     )
-
-
-def _is_blurred(design: Design, roles: Roles) -> bool:
-    """Whether the errors in the fitted backgrounds are most of what a linear model leaves of some target."""
-    signals, channels = design.signals, range(design.series.n_channels)
-    past = lagged(channels, range(1, design.depth + 1))
-    if all(each.fitted is None for each in signals.found) or any(each.stimulus for each in signals.found):
-        return False
-    if len(past) > min(_FEW_COLUMNS, design.n_rows / 4):
-        return False
-
-    def left(of: Signals) -> np.ndarray:
-        columns = past + present(roles.target)
-        root = Gram(Design(of, design.depth, design.rows), columns).root(columns)
-        return np.square(root[len(past) :, len(past) :] * of.standardized.scale[list(roles.target)]).sum(
-            axis=0
-        )
-
-    return bool((left(Signals(design.series, signals.evoked)) < _TIGHT * left(signals)).any())

@@ -28,7 +28,7 @@ def test_a_noisy_estimate_does_not_beat_a_delay_that_the_test_supports():
 
 def test_symbols_are_scanned_too():
     bits = np.random.default_rng(0).choice(["up", "down"], 600)
-    scan = ci.delay_scan({"x": bits, "y": np.roll(bits, 7)}, "x", "y", delays=range(1, 11))
+    scan = ci.delay_scan({"x": bits, "y": np.roll(bits, 7)}, "x", "y", delays=range(1, 11), background=None)
     assert (scan.estimator, scan.delay) == ("discrete", 7)
     assert scan.value == pytest.approx(np.log(2), abs=0.02)
 

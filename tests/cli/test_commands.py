@@ -48,6 +48,8 @@ def answer(capsys):
             {"given": "squared", "side": "present"},
         ),
         ("--measure mutual_information", "mutual_information", {}),
+        ("--background none", "transfer_entropy", {"background": None}),
+        ("--periods 7,30", "transfer_entropy", {"background": ci.Background(periods=[7, 30])}),
     ],
 )
 def test_one_link_equals_the_library(answer, options, verb, keywords):

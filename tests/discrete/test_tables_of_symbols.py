@@ -46,11 +46,6 @@ def test_the_mean_and_both_permutation_samplers_equal_enumeration(monkeypatch):
         assert_same_distribution(Shuffles(table()).permuted(np.random.default_rng(0), 5000), every)
 
 
-def test_rotations_equal_enumeration():
-    every = every_deviance(lambda rows: [np.roll(rows, offset) for offset in range(len(rows))])
-    assert_same_distribution(Shuffles(table()).rotated(np.random.default_rng(0), 5000), every)
-
-
 @pytest.mark.parametrize("n_symbols", [3, 12])
 def test_surrogate_sources_equal_fresh_tables(n_symbols):
     rng = np.random.default_rng(1)

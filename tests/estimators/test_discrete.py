@@ -38,7 +38,7 @@ def test_values_equal_counting_by_hand(n_symbols, lags, stay):
     data = np.cumsum(steps, axis=0) % n_symbols
     value, bias = counted(data, lags)
     assert transfer(data, PLUG_IN, lags=lags, test=None).value == pytest.approx(value)
-    corrected = transfer(data, ci.Discrete(correction="miller-madow"), lags=lags, test=None)
+    corrected = transfer(data, ci.Discrete(correction="miller-madow"), lags=lags, test=None, background=None)
     assert corrected.value == pytest.approx(value - bias)
     assert corrected.local_values().mean() == pytest.approx(corrected.value)
 
@@ -100,7 +100,7 @@ def test_sparse_tables_give_no_link_and_take_little_memory(n_symbols, lags):
     transfer(data, lags=lags)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1000 * len(data)
+    assert peak < 2**25  # the full tables have 2**21 and 10**18 cells
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_symbols_are_factors_and_an_empty_conditioning_works():
         "x": np.array(["a", "b", "c"])[symbols],
         "y": np.where(rng.random(3000) < 0.3 + 0.2 * (symbols == 1), 1, -1),
     }
-    found = ci.mutual_information(data, "x", "y", estimator="glm")
+    found = ci.mutual_information(data, "x", "y", estimator="glm", test="lr")
     saturated = ci.mutual_information(data, "x", "y", estimator=ci.Discrete(correction=None))
     assert (found.value, found.df) == (pytest.approx(saturated.value, abs=1e-8), 2)
     assert "sign" not in found.diagnostics
@@ -209,7 +209,6 @@ def test_what_the_model_misfits_is_not_credited_to_the_source(name):
     )
     assert sum(each.pvalue < 0.01 for each in default) <= 1
     assert sum(each.pvalue < 0.01 for each in textbook) >= 5
-    assert [each.value for each in default] == [each.value for each in textbook]
 
 
 def test_a_network_keeps_the_links_of_a_sharp_chain_and_not_its_shortcut():

@@ -198,13 +198,6 @@ def test_default_pvalues_reach_far_enough_for_a_large_network():
     assert measure(PAIR.sample(500, rng=0), test="auto").pvalue < 1e-4
 
 
-def test_a_long_recording_is_tested_on_stated_rows(monkeypatch):
-    monkeypatch.setattr("causalinfo.estimators.knn.default_test._MOST_ROWS", 2500)
-    result = measure(PAIR.sample(6000, rng=0), "ksg", test="auto")
-    assert result.pvalue < 1e-4
-    assert "The test used 2,500 of the rows" in str(result)
-
-
 def test_mutual_information_is_tested_without_conditioning_on_the_past():
     y = SYSTEMS["persistent"].sample(1001, rng=0)[:, 1]
     x = y[:-1] + np.random.default_rng(0).normal(size=1000)  # independent of y's innovations

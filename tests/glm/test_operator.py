@@ -5,7 +5,7 @@ import pytest
 
 import causalinfo as ci
 from causalinfo.core.design import Design
-from causalinfo.estimators.glm.baseline import Baseline
+from causalinfo.estimators.glm.baseline import Baselines
 from causalinfo.estimators.glm.basis import history_basis, raised_cosines
 from causalinfo.estimators.glm.layout import Layout, Term, Timeline
 
@@ -17,14 +17,14 @@ def test_products_equal_those_of_the_written_out_matrix(depth):
     trials[0][100, 1] = np.nan
     design = Design.of(ci.TimeSeries(trials, kinds="count"), depth)
     design = design.subset(rng.random(design.n_rows) < 0.9)
-    lags, baseline = tuple(range(1, depth + 1)), Baseline(50, "drift")
+    lags, baseline = tuple(range(1, depth + 1)), Baselines(design, 50).columns([0])
     terms = [Term(channel, each) for channel in range(4) for each in ((0,), lags)]
     layout = Layout(Timeline(design), terms, ci.GLM().basis_of, baseline)
     matrix, rows = layout.matrix, layout.timeline.rows
     assert [layout.blocks[channel][0].sparse for channel in range(4)] == [True, True, False, True]
 
     written = np.ones((design.n_rows, matrix.n_columns))
-    written[:, matrix.of_baseline] = baseline.columns(design).toarray()
+    written[:, matrix.of_baseline] = baseline.toarray()
     for channel, [block] in layout.blocks.items():
         history = design.raw([(channel, lag) for lag in (0, *lags)])
         if not block.sparse:

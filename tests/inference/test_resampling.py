@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 import causalinfo as ci
-from causalinfo.core.nulls import Shift
-from causalinfo.core.protocol import Resampling
 from causalinfo.inference.resampling import METHODS, resample, tail_probability
 from causalinfo.simulate import PAIR
 
@@ -23,10 +21,9 @@ class Scripted:
         return self.draws[draws.start : draws.stop]
 
 
-def outcome(statistic, draws, *, early_stop=False, family=1, tail=False):
-    return resample(
-        Scripted(statistic, draws), None, Resampling(Shift(), len(draws), early_stop), family, tail=tail
-    )
+def outcome(statistic, draws, *, early_stop=False, family=1):
+    test = ci.Surrogates(n_resamples=len(draws), early_stop=early_stop)
+    return resample(Scripted(statistic, draws), None, test, family)
 
 
 def test_ties_and_failed_draws_count_against_the_link():
@@ -36,7 +33,7 @@ def test_ties_and_failed_draws_count_against_the_link():
 @pytest.mark.parametrize("family", [1, 1000])
 def test_early_stopping_saves_draws_and_keeps_the_size(family):
     draws = np.random.default_rng(0).normal(size=(3000, 500))
-    found = [outcome(each[0], each[1:], early_stop=True, family=family, tail=True) for each in draws]
+    found = [outcome(each[0], each[1:], early_stop=True, family=family) for each in draws]
     for alpha in (0.01, 0.05, 0.2):
         rate = np.mean([each.pvalue <= alpha for each in found])
         assert rate == pytest.approx(alpha, abs=3 * np.sqrt(alpha / len(draws)))
@@ -54,7 +51,7 @@ def test_the_tail_is_exact_for_an_exponential_and_safe_for_lighter_laws(shape, l
 
 
 def test_a_lumpy_null_gets_no_tail():
-    assert outcome(50.0, np.arange(199) % 5, tail=True).pvalue == 1 / 200
+    assert outcome(50.0, np.arange(199) % 5, family=10).pvalue == 1 / 200
 
 
 @pytest.mark.parametrize("estimator", ["ksg", "knn", "gaussian"])

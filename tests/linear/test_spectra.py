@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import linalg
+from tests.linear.test_statespace import random_model
 
 from causalinfo.core.design import Design
 from causalinfo.data.series import TimeSeries
@@ -8,8 +9,7 @@ from causalinfo.estimators.linear.spectra import flow_shares, var_causality, whi
 from causalinfo.estimators.linear.wilson import factor_causality, factorize
 from causalinfo.numerics.statespace import geweke_indices
 from causalinfo.simulate.signals import band_pass
-from tests.linear.test_gram import fitted
-from tests.linear.test_statespace import random_model
+from tests.numerics.test_gram import fitted
 
 FREQUENCIES = np.fft.rfftfreq(512)
 LAYOUTS = [(1, 1, 1, 1, 1), (1, 1, 1), (2, 1, 2), (2, 2)]

@@ -1,12 +1,14 @@
 import base64
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import causalinfo as ci
 from causalinfo.report.disagreements import Cell, Link, disagreements, findings, sharing_a_test
+from causalinfo.report.methods import DEFAULT_TEST
 
 MARKUP = "<b>&x</b>{{1}}"
 
@@ -55,6 +57,12 @@ def test_the_methods_state_and_cite_what_was_used_and_no_more(page, comparison):
     assert comparison["kernel"].settings in page.text
     assert "Kraskov" not in page.text
     assert "Benjamini" not in page.text
+
+
+def test_the_page_and_the_manual_state_the_default_test_alike(page):
+    manual = (Path(__file__).parents[2] / "docs" / "default-test.md").read_text("utf-8")
+    assert DEFAULT_TEST in page.text and "Cauchy combination test: a powerful test" in page.text
+    assert DEFAULT_TEST in " ".join(manual.replace("\n>", " ").split())
 
 
 def test_the_squared_link_is_read_as_nonlinear(comparison):

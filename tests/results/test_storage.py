@@ -77,6 +77,23 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     assert_same(ci.load(path), result)
 
 
+def holds(found, expected):
+    """Later versions may add fields."""
+    if isinstance(expected, dict):
+        return all(holds(found[key], each) for key, each in expected.items())
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(holds, found, expected))
+    return found == expected
+
+
+def test_results_of_format_1_load_whole(reference_data):
+    folder = reference_data / "saved_format_1"
+    for name, expected in json.loads((folder / "expected.json").read_text("utf-8")).items():
+        result = ci.load(folder / f"{name}.nc")
+        assert holds(result.to_dict(), expected), name
+        assert str(result)
+
+
 @pytest.mark.parametrize(
     ("attribute", "value", "message"),
     [

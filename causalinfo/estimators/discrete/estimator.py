@@ -12,6 +12,7 @@ from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.nulls import Null
 from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
+from causalinfo.core.signals import MANY_TRIALS
 from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.discrete.orders import chain_scores
 from causalinfo.estimators.discrete.significance import g_test, permutation_test, table_pvalue
@@ -192,6 +193,8 @@ class PreparedDiscrete(Prepared):
     def _holds_the_null(self, query: Query) -> bool:
         """Whether the table's states hold all that predicts the target: it has no background, and no longer memory."""
         design, price = self._test.design, np.log(self.design.n_rows)
+        if design.evoked_removed and design.series.n_trials < MANY_TRIALS:
+            return False  # too few to tell how fine the strata of time must be
         for channel, _ in query.target:
             longest = max((lag for other, lag in query.scope if other == channel), default=0)
             if design.signals.found[channel].fitted is not None:

@@ -22,7 +22,7 @@ class Baselines:
         self.design, self.setting, self._locking = design, setting, Locking(design.signals)
 
     def columns(self, channels: Sequence[int]) -> sparse.csr_array | None:
-        """(row, column). It follows the sources' rates as well as the target's: what it misses in both reads as a link."""
+        """(row, column). It follows the sources' rates too: what it misses at both ends reads as a link."""
         parts = []
         if spacing := self._spacing(channels):
             parts.append(self._splines(spacing)[:, 1:])  # the intercept stands in for the first

@@ -1,0 +1,159 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalinfo as ci
+from causalinfo.core.recursive import Recursive
+from causalinfo.simulate.signals import autoregress, delay
+
+TIME = np.arange(2000)
+
+
+def linked(seed=0, shape=(2000,)):
+    x, noise = np.random.default_rng(seed).standard_normal((2, *shape))
+    return np.stack([x, autoregress(0.3 * np.roll(x, 1, axis=-1) + noise, 0.5)], axis=-1)
+
+
+def transfer(data, source=0, target=1, **options):
+    return ci.transfer_entropy(data, source, target, **{"estimator": "gaussian", "lags": 2} | options)
+
+
+@pytest.mark.parametrize(
+    ("shared", "words"),
+    [
+        (TIME / 200, "a linear trend"),
+        (6.0 * (TIME >= 700), "a step at sample 700"),
+        (5 * np.exp(-(((TIME - 1200) / 100) ** 2)), "a bump near sample 1"),
+        (5 * np.sin(2 * np.pi * 60 / 250 * TIME), "hum at 60 Hz"),
+        (3.0 * (TIME % 300 > 250), "a cycle of 300 samples"),
+    ],
+)
+def test_a_background_is_named_and_leaves_the_value_and_the_test_as_without_it(shared, words):
+    data = ci.TimeSeries(linked() + shared[:, None], sfreq=250)
+    forward, backward = transfer(data), transfer(data, 1, 0)
+    assert words in str(forward) and words in str(forward.background)
+    assert forward.value == pytest.approx(transfer(linked()).value, rel=0.2)
+    assert forward.pvalue < 1e-20
+    assert transfer(data, 1, 0, test="f").pvalue < 1e-8 < 0.01 < backward.pvalue
+    assert transfer(data, 1, 0, background=None).value > 10 * backward.value
+
+
+@pytest.mark.parametrize(
+    ("draw", "estimator"),
+    [
+        (lambda rng: autoregress(rng.standard_normal((2, 1000)), 0.8).T, "gaussian"),
+        (lambda rng: rng.standard_t(3, (1000, 2)), "gaussian"),
+        (lambda rng: rng.random((1500, 2)) < 0.03, "discrete"),
+        (lambda rng: rng.integers(30, size=(1500, 2)), "discrete"),
+    ],
+    ids=["persistent", "outliers", "rare events", "many symbols"],
+)
+def test_stationary_data_seldom_gets_a_background(draw, estimator):
+    results = [
+        transfer(draw(np.random.default_rng(seed)), estimator=estimator, test=None) for seed in range(30)
+    ]
+    assert sum(bool(each.background.terms) for each in results) <= 4
+
+
+def test_spectra_and_networks_lose_the_same_background():
+    data = linked() + 3 * np.sin(2 * np.pi * TIME / 24)[:, None]
+    results = ci.spectral_granger(data, lags=2), ci.network(data, lags=2), ci.granger(data, 0, 1, lags=2)
+    assert len({str(each.background) for each in results}) == 1
+    assert results[0].value.values[1, 0].max() < 0.01 and results[1].edges == [("0", "1")]
+
+
+def test_a_declared_season_goes_however_faint():
+    found = transfer(linked(), background=ci.Background(periods=[37]))
+    assert found.background.terms == dict.fromkeys("01", ("a cycle of 37 samples",))
+
+
+def test_dates_suggest_the_year():
+    days = np.arange(900)
+    data = linked(shape=(900,)) + 3 * np.sin(2 * np.pi * days / 365.2425)[:, None]
+    found = transfer(pd.DataFrame(data, pd.date_range("2001-01-01", periods=900)))
+    assert found.background.terms["0"] == ("a cycle of 365.2 samples",)
+
+
+def test_the_fitted_background_is_the_planted_one_and_is_drawn():
+    shared = 6.0 * (TIME >= 700) + 2 * np.sin(2 * np.pi * TIME / 50)
+    found = transfer(linked() + shared[:, None]).background
+    assert np.abs(found.fitted - shared[found.samples, None]).mean() < 0.2
+    assert found.plot() is not None
+
+
+def test_stretches_filled_forward_are_left_out():
+    data = linked()
+    for start in range(100, 2000, 200):
+        data[start : start + 30] = data[start - 1]
+    found = transfer(data)
+    assert "filled forward" in str(found.background) and found.n_missing >= 300
+    assert found.value == pytest.approx(transfer(linked()).value, rel=0.25)
+
+
+def test_a_rhythm_is_never_hum():
+    noise = np.random.default_rng(0).standard_normal((2, 80, 600))
+    alpha = autoregress(noise, 2 * 0.98 * np.cos(2 * np.pi * 10 / 128), -(0.98**2))[..., -128:]
+    assert not transfer(ci.TimeSeries(alpha.transpose(1, 2, 0), sfreq=128)).background.terms
+
+
+def test_a_network_that_resonates_keeps_its_waves(reference_data):
+    stored = np.load(reference_data / "neural_benchmarks" / "var50_seed0.npz")
+    net = ci.network(stored["x"], lags=10, coupling=False)
+    absent = net.pvalue.values[(stored["truth"] == 0) & ~np.eye(50, dtype=bool)]
+    assert np.mean(absent <= 0.05) < 0.065
+
+
+def test_hum_that_a_whole_network_shares_is_no_resonance():
+    rng = np.random.default_rng(0)
+    net = ci.network(rng.standard_normal((600, 10)) + 3 * np.sin(TIME[:600, None] + rng.uniform(0, 6, 10)))
+    assert len(net.background.terms) == 10 and not net.edges
+
+
+def test_hum_whose_phase_differs_between_trials_is_no_link():
+    phases = np.random.default_rng(1).uniform(0, 2 * np.pi, (40, 1, 1))
+    data = linked(shape=(40, 200)) + 3 * np.sin(2 * np.pi * 50 / 250 * TIME[:200, None] + phases)
+    backward = transfer(ci.TimeSeries(data, sfreq=250), 1, 0)
+    assert "hum at 50" in str(backward.background) and backward.pvalue > 0.01
+
+
+def test_each_condition_has_its_own_evoked_response():
+    signs = np.tile([1, -1], 20)
+    wave = 3 * np.exp(-(((TIME[:60, None] - [25, 28]) / 4) ** 2))
+    data = np.random.default_rng(0).standard_normal((40, 60, 2)) + signs[:, None, None] * wave
+    assert transfer(data).pvalue < 1e-6 < 0.01 < transfer(ci.TimeSeries(data, conditions=signs)).pvalue
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_periodic_stimulus_is_a_cause_and_no_season(declared):
+    stimulus = np.sin(TIME[:400] / 5) if declared else TIME[:400] // 20 % 2 * 1.0
+    response = autoregress(delay(stimulus) + np.random.default_rng(0).standard_normal(400), 0.6)
+    data = ci.TimeSeries({"light": stimulus, "cell": response}, stimuli=["light"] * declared)
+    forward, backward = (transfer(data, *pair, lags="auto") for pair in [(0, 1), (1, 0)])
+    assert forward.background.terms == {"light": ("a stimulus",)}
+    assert forward.pvalue < 1e-4 and backward.pvalue == 1
+
+
+def test_recursive_residuals_are_the_errors_of_forecasts_from_each_trials_past():
+    values, time = np.random.default_rng(0).standard_normal(40), np.tile(np.arange(20), 2)
+    found = Recursive(1).residuals(values, np.ones(40, bool), time)
+    for t in range(3, 20):
+        past, now = np.vander(np.arange(t), 2), np.array([t, 1])
+        error = values[20 + t] - now @ np.linalg.lstsq(past, values[20 : 20 + t])[0]
+        assert found[20 + t] == pytest.approx(
+            error / np.sqrt(1 + now @ np.linalg.solve(past.T @ past, now)), abs=1e-5
+        )
+    assert np.isnan(found[time < 2]).all()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: "on", "must be 'auto', None or Background"),
+        (lambda: ci.Background(periods=[1]), "numbers above 1"),
+        (lambda: ci.Background(levels="yes"), "True, False or None"),
+        (lambda: ci.Background(lines=[50]), "no sampling rate"),
+    ],
+)
+def test_bad_backgrounds_are_refused(make, message):
+    with pytest.raises(ValueError, match=message):
+        transfer(linked(), background=make())

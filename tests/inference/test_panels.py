@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from statsmodels.datasets import grunfeld
+
+import causalinfo as ci
+from causalinfo.simulate.signals import autoregress
+
+
+def panel(units, waves, gain, seed):
+    """Each unit has a level that both its channels share."""
+    rng = np.random.default_rng(seed)
+    x, noise = rng.standard_normal((2, units, waves + 20))
+    x = autoregress(x, 0.3)
+    y = autoregress(gain * np.roll(x, 1, axis=1) + noise, 0.3)
+    return np.stack([x, y], axis=-1)[:, -waves:] + 2 * rng.standard_normal((units, 1, 1))
+
+
+@pytest.mark.parametrize(("units", "waves"), [(400, 4), (300, 5), (30, 20), (4, 150)])
+def test_levels_are_no_link_and_hide_none(units, waves):
+    def rejections(gain, source, **options):
+        samples = (panel(units, waves, gain, seed) for seed in range(40))
+        results = (
+            ci.transfer_entropy(each, source, 1 - source, estimator="gaussian", **options) for each in samples
+        )
+        return sum(each.pvalue <= 0.05 for each in results)
+
+    assert rejections(0, 0) <= 6 < 30 < rejections(0, 0, lags=1, test="f")
+    assert rejections(0.6, 1) <= 6 < 34 < rejections(0.6, 0)
+
+
+@pytest.mark.parametrize(("order", "z_tilde"), [(1, 3.2896), (2, 1.6832)])
+def test_dumitrescu_hurlin_equals_plm_on_grunfelds_firms(order, z_tilde):
+    table = grunfeld.load_pandas().data.query("firm != 'American Steel'")
+    firms = [each[["value", "invest"]].to_numpy() for _, each in table.groupby("firm")]
+    found = ci.granger(firms, 0, 1, lags=order, test="dumitrescu-hurlin")
+    assert found.statistic == pytest.approx(z_tilde, abs=1e-4)
