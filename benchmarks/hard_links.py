@@ -1,6 +1,6 @@
 """Links that a cautious test loses, and what null p-values do when they are pooled. All with default settings.
 
-python -m benchmarks hard_links [stimuli] [recordings] [odd_channels] [pooling] [--runs 100]
+python -m benchmarks hard_links [awkward_nulls] [stimuli] [recordings] [odd_channels] [pooling] [--runs 100]
 """
 
 import argparse
@@ -182,7 +182,78 @@ def pooling(options):
     return table({"Event": name, "Share": f"{each:.1%}"} for name, each in zip(names, shares, strict=True))
 
 
-STUDIES = {study.__name__: study for study in (stimuli, recordings, odd_channels, pooling)}
+def _ramps(rng):
+    return [np.linspace(0, 4, n)[:, None] + rng.standard_normal((n, 2)) for n in rng.integers(40, 120, 20)]
+
+
+def _parity(rng):
+    bits = rng.random((2, 3000)) < 0.5
+    odds = 0.1 + 0.6 * (bits[0] ^ bits[1])
+    return np.column_stack([rng.random(3000) < np.roll(odds, 1), rng.random(3000) < np.roll(odds, 2), *bits])
+
+
+def _weekly(rng, days):
+    return rng.uniform(0.5, 6, (7, 2))[days % 7]
+
+
+def _weekly_signal(rng):
+    rates = _weekly(rng, np.arange(490))
+    return ci.TimeSeries(
+        np.column_stack([rates[:, 0] + rng.standard_normal(490), rng.poisson(rates[:, 1])]),
+        kinds={"1": "count"},
+    )
+
+
+def _weekly_counts(rng, trials, days):
+    firsts = rng.integers(7, size=(trials, 1))
+    return ci.TimeSeries(rng.poisson(_weekly(rng, firsts + np.arange(days))), kinds="count")
+
+
+def _peak(rng, trials):
+    return rng.random((trials, 200, 2)) < 0.04 + 0.5 * np.exp(-(((np.arange(200)[:, None] - 60) / 4) ** 2))
+
+
+AWKWARD = {
+    "five years of monthly data": (
+        "gaussian",
+        lambda rng: (
+            np.tile(2 * rng.standard_normal((12, 2)), (5, 1))
+            + autoregress(rng.standard_normal((2, 60)), 0.5).T
+        ),
+    ),
+    "a ramp over each trial's own length": ("gaussian", _ramps),
+    "two given bits drive both ends by their XOR": ("glm", _parity),
+    "weekly patterns, a continuous source": ("glm", _weekly_signal),
+    "weekly patterns, 20 weeks": ("glm", partial(_weekly_counts, trials=1, days=140)),
+    "weekly patterns, 5 trials from different days": ("glm", partial(_weekly_counts, trials=5, days=98)),
+    "weekly patterns, 12 trials from different days": ("glm", partial(_weekly_counts, trials=12, days=42)),
+    "a peak that 2 trials share": ("discrete", partial(_peak, trials=2)),
+    "a peak that 3 trials share": ("discrete", partial(_peak, trials=3)),
+}
+
+
+def _awkward_run(seed):
+    return [
+        ci.transfer_entropy(
+            draw(np.random.default_rng(seed)), 0, 1, given="rest", estimator=name, n_jobs=1
+        ).pvalue
+        for name, draw in AWKWARD.values()
+    ]
+
+
+def awkward_nulls(options):
+    return table(
+        {
+            "No link": name,
+            "Estimator": estimator,
+            "p ≤ 0.05": f"{np.mean(p <= 0.05):.1%}",
+            "p ≤ 0.001": f"{np.mean(p <= 0.001):.1%}",
+        }
+        for (name, (estimator, _)), p in zip(AWKWARD.items(), _shares(options, _awkward_run).T, strict=True)
+    )
+
+
+STUDIES = {study.__name__: study for study in (awkward_nulls, stimuli, recordings, odd_channels, pooling)}
 
 
 def main():

@@ -24,6 +24,7 @@ _CALENDAR = _DAY, 7 * _DAY, 365.2425 * _DAY
 _RESPONSE_LAGS, _ROWS_A_RESPONSE_LAG = 32, 8
 _RESPONSE_CELLS = 2**24
 _WORTH_THREADS = 30_000  # samples
+_LONG_TRIAL = 20  # samples, of which a drift costs two
 _NOISELESS = 1e-9  # of a channel's variance
 
 
@@ -87,7 +88,7 @@ class _Finder:
         signals, recursive, numbers = self.signals, self.recursive, self.signals.numbers(channel)
         lefts, described, size = list(numbers.T), words.of_recursive(recursive, self.series), 0
         if recursive.size:
-            lefts = [recursive.residuals(values, signals.valid, signals.time) for values in lefts]
+            lefts = [self._recursive_residuals(values) for values in lefts]
         if not self.many:
             lefts, terms, sizes = map(
                 list, zip(*(self._searched(each, len(lefts)) for each in lefts), strict=True)
@@ -101,6 +102,15 @@ class _Finder:
         ):  # only an experimenter makes such a channel
             return Found(scripted=True)
         return Found(described, numbers - left, size, recursive)
+
+    def _recursive_residuals(self, values: np.ndarray) -> np.ndarray:
+        """The mean over trials is taken again: where they differ in length, the first one held their drifts."""
+        signals = self.signals
+        left = self.recursive.residuals(values, signals.valid, signals.time)
+        if signals.evoked_removed:
+            known = np.isfinite(left) & signals.valid
+            left[known] -= cell_means(left[known], signals.cells[known])
+        return left
 
     def _stimulus(self, channel: int) -> Found:
         """It has no background. If it is declared, or repeats exactly, nothing can be its cause."""
@@ -122,9 +132,11 @@ class _Finder:
         lines = wandering_lines(numbers, signals, declared)
         if not self.many or background.levels is False or not numbers:
             return Recursive(-1, lines)
-        return Recursive(
-            max(trial_degree(numbers, self._scripts, signals, lines), 0 if background.levels else -1), lines
-        )
+        # Trials of unlike lengths stretch what they share, so its mean over them leaves each a drift of its own.
+        shortest = self.series.lengths.min()
+        is_stretched = signals.evoked_removed and _LONG_TRIAL <= shortest < 0.9 * self.series.lengths.max()
+        degree = 1 if is_stretched else trial_degree(numbers, self._scripts, signals, lines)
+        return Recursive(max(degree, 0 if background.levels else -1), lines)
 
     def _searched(self, values: np.ndarray, n_searches: int) -> tuple[np.ndarray, tuple[str, ...], int]:
         """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""

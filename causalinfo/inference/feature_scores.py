@@ -123,7 +123,11 @@ class FeatureScores:
         sources = Sources(by_column(source)[None], self._fit)
         # These looks ask only about what a straight line leaves, so no bias of that line can reach them.
         lines = linear_span(sources.linear[0])
-        responses = [self._response(remove(each, lines)) for each in self._residuals]
+        responses = [
+            # Outliers are tamed before the line goes: taming rare events afterwards would bring it back.
+            Response(normalise(remove(response.mean, lines)), self._response(remove(residual, lines)).spread)
+            for response, residual in zip(self.responses, self._residuals, strict=True)
+        ]
         near = self._curved(sources, responses)
         if not len(far_lags):
             return float(near[0])

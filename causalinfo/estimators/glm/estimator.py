@@ -19,7 +19,7 @@ from causalinfo.estimators.glm.basis import BASES, history_basis
 from causalinfo.estimators.glm.calibration import Chance, Spectra, chance_of, underdispersion
 from causalinfo.estimators.glm.families import FAMILIES
 from causalinfo.estimators.glm.fitting import Anchor, Fit
-from causalinfo.estimators.glm.layout import Train
+from causalinfo.estimators.glm.layout import Timeline, Train
 from causalinfo.estimators.glm.links import Link, Models
 from causalinfo.estimators.glm.misfit import Misfit
 from causalinfo.estimators.glm.orders import history_scores
@@ -122,6 +122,8 @@ class GLM(Estimator):
     def order_scores(
         self, design: Design, targets: Sequence[int], ceiling: int | None
     ) -> dict[int, float] | None:
+        if 2 < design.series.n_channels <= _FEW_CHANNELS and not _has_sparse_target(design, targets):
+            return None  # given channels may act jointly, which only the general search sees
         suited = [target for target in targets if not self._unsuitable_target(design, target)]
         return history_scores(design, suited, ceiling) if suited and not self.unsuitable(design, []) else None
 
@@ -132,6 +134,11 @@ class GLM(Estimator):
 class _Look(NamedTuple):
     deviance: float
     chance: Chance
+
+
+def _has_sparse_target(design: Design, targets: Sequence[int]) -> bool:
+    timeline = Timeline(design)
+    return any(timeline.spikes(Train(target)) is not None for target in targets)
 
 
 class PreparedGLM(Prepared):
