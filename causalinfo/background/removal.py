@@ -85,7 +85,7 @@ class _Finder:
     def find(self, channel: int) -> Found:
         if channel in self.stimuli:
             return self._stimulus(channel)
-        signals, recursive, numbers = self.signals, self.recursive, self.signals.numbers(channel)
+        recursive, numbers = self.recursive, self.signals.numbers(channel)
         lefts, described, size = list(numbers.T), words.of_recursive(recursive, self.series), 0
         if recursive.size:
             lefts = [self._recursive_residuals(values) for values in lefts]

@@ -13,6 +13,14 @@ MOST_KNOTS = 1024
 
 _FEWEST_KNOTS = 16
 _FEWEST_ROWS_PER_KNOT = 32
+_LONG_TRIAL = 200  # samples; a level that is fitted to fewer biases the effects of the lags
+
+
+def has_long_trials_to_fit(design: Design) -> bool:
+    """Whether the background is a level or a drift in each trial, which the model can afford to fit."""
+    terms, series = max(found.recursive for found in design.signals.found), design.series
+    is_affordable = 0 < terms.size * series.n_trials <= MOST_KNOTS and series.lengths.min() >= _LONG_TRIAL
+    return is_affordable and not terms.lines
 
 
 class Baselines:
@@ -26,9 +34,20 @@ class Baselines:
         parts = []
         if spacing := self._spacing(channels):
             parts.append(self._splines(spacing)[:, 1:])  # the intercept stands in for the first
-        if self.setting == "auto" and (slow := regressors(self.design, channels)).size:
+        if self.setting == "auto" and has_long_trials_to_fit(self.design):
+            parts.append(self._by_trial())
+        elif self.setting == "auto" and (slow := regressors(self.design, channels)).size:
             parts.append(sparse.csr_array(slow))
         return sparse.hstack(parts, format="csr") if parts else None
+
+    def _by_trial(self) -> sparse.csr_array:
+        """A level for each trial but the first, and a drift if the background has one."""
+        design = self.design
+        powers = np.arange(max(found.recursive.degree for found in design.signals.found) + 1)
+        values = (design.time / design.series.lengths[design.trial] - 0.5)[:, None] ** powers
+        places = design.trial[:, None] * len(powers) + powers
+        starts = len(powers) * np.arange(design.n_rows + 1)
+        return sparse.csr_array((values.ravel(), places.ravel(), starts))[:, len(powers) :]
 
     def _spacing(self, channels: Sequence[int]) -> int | None:
         design = self.design

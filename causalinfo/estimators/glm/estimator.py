@@ -14,7 +14,7 @@ from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.data.kinds import holds_counts
-from causalinfo.estimators.glm.baseline import MOST_KNOTS
+from causalinfo.estimators.glm.baseline import MOST_KNOTS, has_long_trials_to_fit
 from causalinfo.estimators.glm.basis import BASES, history_basis
 from causalinfo.estimators.glm.calibration import Chance, Spectra, chance_of, underdispersion
 from causalinfo.estimators.glm.families import FAMILIES
@@ -220,7 +220,8 @@ class PreparedGLM(Prepared):
         sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
         if not sparse and (width <= _WIDEST_WRITTEN_OUT or self.design.series.n_channels <= _FEW_CHANNELS):
             return self._flexible.outcomes(queries)
-        if any(found.recursive.size for found in self.design.signals.found):  # a deviance cannot follow those
+        varies = any(found.recursive.size for found in self.design.signals.found)
+        if varies and not has_long_trials_to_fit(self.design):  # a deviance cannot follow short trials
             return self._linear.outcomes(queries)
         return self._calibrated(queries)
 
