@@ -8,7 +8,7 @@ import xarray as xr
 
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.signals import Signals
-from causalinfo.results.background import FoundBackground
+from causalinfo.results.background import Curves, FoundBackground
 from causalinfo.study.nodes import Nodes
 from causalinfo.study.study import Study
 
@@ -62,8 +62,5 @@ def background_of(signals: Signals) -> FoundBackground | None:
     return FoundBackground(
         terms={name: each.words for name, each in zip(series.names, found, strict=True) if each.words},
         evoked=f"the evoked response{own}" if signals.evoked_removed else None,
-        shown=tuple(series.names[channel] for channel in shown),
-        samples=samples,
-        data=data,
-        fitted=fitted,
+        _curves=Curves(tuple(series.names[channel] for channel in shown), samples, data, fitted),
     )

@@ -9,11 +9,12 @@ from causalinfo.results.background import FoundBackground
 
 def over_data(result: FoundBackground, ax: Axes) -> None:
     """Each channel in a row of its own, scaled to fill it, with its background on top."""
-    for row, (data, fitted) in enumerate(zip(result.data.T, result.fitted.T, strict=True)):
+    curves = result.curves()
+    for row, (data, fitted) in enumerate(zip(curves.data.T, curves.fitted.T, strict=True)):
         low, height = np.nanmin(data), 1.1 * (np.nanmax(data) - np.nanmin(data)) or 1
         lines = [
             ax.plot(
-                result.samples,
+                curves.samples,
                 (values - low) / height - row - 0.45,
                 color=colour,
                 linewidth=width,
@@ -24,7 +25,7 @@ def over_data(result: FoundBackground, ax: Axes) -> None:
                 (fitted, COLOURS[1], 1.4, "background"),
             )
         ]
-    ax.set_yticks(-np.arange(len(result.shown)), result.shown, parse_math=False)
+    ax.set_yticks(-np.arange(len(curves.channels)), curves.channels, parse_math=False)
     ax.set_xlabel("Sample")
     legend_beside(ax, lines)
     open_frame(ax)

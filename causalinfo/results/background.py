@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from causalinfo.results.base import Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class Curves(NamedTuple):
+    """A few channels, with those that have a background first."""
+
+    channels: tuple[str, ...]
+    samples: np.ndarray  # evenly spaced positions in the recording, with the trials end to end
+    data: np.ndarray  # (sample, channel), in the data's units
+    fitted: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -20,26 +29,19 @@ class FoundBackground(Result):
     """By channel, in words. Channels with nothing beyond their mean and the evoked response are left out."""
     evoked: str | None
     """The evoked response that was removed, in words."""
-    shown: tuple[str, ...]
-    """The channels that `data` and `fitted` hold: a few, with those that have a background first."""
-    samples: np.ndarray
-    """Evenly spaced positions in the recording, with the trials end to end."""
-    data: np.ndarray
-    fitted: np.ndarray
-    """(sample, shown channel), in the data's units."""
+    _curves: Curves | None = None  # not saved, so that a result can be shared without its recording
+
+    def curves(self) -> Curves:
+        """What `plot()` draws."""
+        if self._curves is None:
+            raise ValueError("This needs the data, which a loaded result does not hold.")
+        return self._curves
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
         rows = [(channel, term) for channel, terms in self.terms.items() for term in terms]
         return pd.DataFrame(rows, columns=["channel", "term"])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The words alone."""
-        return {
-            "terms": {channel: list(terms) for channel, terms in self.terms.items()},
-            "evoked": self.evoked,
-        }
 
     def lines(self) -> list[str]:
         """One for each set of channels with the same terms."""

@@ -77,8 +77,18 @@ def test_dates_suggest_the_year():
 def test_the_fitted_background_is_the_planted_one_and_is_drawn():
     shared = 6.0 * (TIME >= 700) + 2 * np.sin(2 * np.pi * TIME / 50)
     found = transfer(linked() + shared[:, None]).background
-    assert np.abs(found.fitted - shared[found.samples, None]).mean() < 0.2
-    assert found.plot() is not None
+    curves = found.curves()
+    assert np.abs(curves.fitted - shared[curves.samples, None]).mean() < 0.2
+    np.testing.assert_array_equal(found.plot().lines[1].get_xdata(), curves.samples)
+
+
+def test_a_saved_background_keeps_its_words_and_none_of_the_recording(tmp_path):
+    result = transfer(linked() + TIME[:, None] / 200)
+    result.save(tmp_path / "link.nc")
+    loaded = ci.load(tmp_path / "link.nc").background
+    assert loaded.terms == result.background.terms != {}
+    with pytest.raises(ValueError, match="does not hold"):
+        loaded.curves()
 
 
 def test_stretches_filled_forward_are_left_out():
