@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from causalinfo.core.evoked import cell_means
 from causalinfo.inference.features import Fit, Sources, bounded
 from causalinfo.inference.looks import Looks, by_delay, combined
 from causalinfo.inference.variances import Regression, Rows, inflation
@@ -24,6 +25,8 @@ LINEAR_SHARE = 0.5  # of the level; the rest goes to curves, products and the sp
 SCREENING_TERMS = 64
 _FAR_CURVES_SHARE = 0.2  # of the curves' part, in a scan
 _RECENT_SIZES = 4, 16, 64  # rows over which the target's own past sets its spread
+_WORTH_A_REFIT = 0.2  # a p-value
+_ALIKE_ROWS = 12
 _BATCH_CELLS = 40_000
 
 
@@ -63,7 +66,7 @@ class FeatureScores:
         self._n_linear = len(conditions) + len(extra)
         self._free_share = np.clip(1 - (n_means - 1) / self._n_rows, 0, 1)
         self.df = max(self._free_share * (self._n_rows - len(self._fit.basis)), 1)
-        self._partners = bounded(conditions)
+        self._target, self._conditions, self._partners = responses[0], conditions, bounded(conditions)
         # Whitened, so that a link to the small difference of two target columns shows.
         residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
         self._residuals = residuals[residuals.any(axis=1)]
@@ -107,7 +110,7 @@ class FeatureScores:
         left, predictors = 1 - np.square(scores), features[:0]
         if not looks.scans:
             left, residuals = 1 - np.square(scores).sum(axis=0), normalise(residuals - scores.T @ features)
-            predictors = np.vstack([self._fit.basis[: 1 + self._n_linear], features])
+            predictors = np.vstack([self._fit.basis, features])
         rows = Rows(features, residuals, predictors)
         n_curves = (len(self._fit.basis) - 1 - self._n_linear) // 4  # four count as one channel
         fit = Regression(self._n_rows, self._n_linear, n_curves, self._free_share, not looks.scans)
@@ -129,6 +132,8 @@ class FeatureScores:
             for response, residual in zip(self.responses, self._residuals, strict=True)
         ]
         near = self._curved(sources, responses)
+        if near[0] < np.log(_WORTH_A_REFIT) and len(self._conditions):
+            near = np.maximum(near, self._curved(sources, list(map(self._among_alike, responses))))
         if not len(far_lags):
             return float(near[0])
         squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
@@ -137,6 +142,12 @@ class FeatureScores:
         ]
         shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * by_delay(far_lags))
         return float(combined(np.append(near, _equally(np.transpose(each))), shares))
+
+    def _among_alike(self, response: Response) -> Response:
+        """Less its means over rows with alike forecasts. Noise can follow those too roughly for any curve."""
+        span = linear_span(self._conditions)
+        ranks = np.argsort(np.argsort((self._target @ span.T) @ span, kind="stable"))
+        return Response(*(normalise(each - cell_means(each, ranks // _ALIKE_ROWS)) for each in response))
 
     def _curved(self, sources: Sources, responses: Sequence[Response]) -> np.ndarray:
         """(source,): the log p-value of the curves, the products and the spread."""

@@ -10,10 +10,12 @@ from causalinfo.core.protocol import Outcome
 from causalinfo.core.query import Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
-from causalinfo.inference.linear_test import TEST_NAME, evidence_of, is_scripted, panel_evidence
+from causalinfo.inference.linear_test import TEST_NAME, LinearTest, evidence_of, is_scripted, panel_evidence
 from causalinfo.inference.looks import combined, looks_at
 from causalinfo.inference.panels import has_short_units, is_short_panel
 from causalinfo.inference.reach import Reach, Reaches
+
+_FEW_SPANS = 20  # rows × (1 − root)
 
 
 class FlexibleTest:
@@ -58,6 +60,8 @@ class FlexibleTest:
                 design.numbers(scanned), looks, timed=not is_scripted(design, query.source)
             )
             (linear,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
+        if _wanders(design, query.source):  # many curves blur the signs of its bias, which a linear fit shows
+            linear = max(linear, *LinearTest(self.design, self.run).evidence([query]))
         far = tuple(column for column in scanned if column not in query.source)
         curved = scores.curved_log_pvalue(
             design.numbers(query.source), design.numbers(far), np.array(design.number_lags(far))
@@ -91,6 +95,12 @@ def scores_for(
     )
     target, older = design.numbers(query.target), design.numbers(reach.older(query))
     return FeatureScores(target, np.column_stack(given), older, n_means=design.n_means + spent, spread=spread)
+
+
+def _wanders(design: Design, columns: Columns) -> bool:
+    """Whether a source is so persistent that the rows hold few independent values of it."""
+    values = design.columns(columns[:1])[:, 0]
+    return bool(np.square(np.diff(values)).sum() < 2 * _FEW_SPANS * values.var())
 
 
 def _with_background(design: Design, columns: Columns) -> Columns:

@@ -12,11 +12,8 @@ from numba import njit
 from scipy import fft
 
 _LEAST_SLACK = 1e-3  # of 1 − leverage
-_BIAS_BY_FEEDBACK, _BIAS_A_CHANNEL, _BIAS_A_PREDICTOR = (
-    4,
-    6,
-    0.05,
-)  # set on simulated walks and narrow-band noise
+# These three were set on simulated walks and narrow-band noise.
+_BIAS_BY_FEEDBACK, _BIAS_A_CHANNEL, _BIAS_A_PREDICTOR = 4, 9, 0.05
 _AT_A_UNIT_ROOT = 0.1  # the least concentration of power that a random walk is likely to show
 _FEEDBACK_LAGS = 4
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import causalinfo as ci
+from benchmarks.hard_links import AWKWARD
 from causalinfo.core.recursive import Recursive
 from causalinfo.simulate.signals import autoregress, delay
 
@@ -117,6 +118,18 @@ def test_hum_that_a_whole_network_shares_is_no_resonance():
     rng = np.random.default_rng(0)
     net = ci.network(rng.standard_normal((600, 10)) + 3 * np.sin(TIME[:600, None] + rng.uniform(0, 6, 10)))
     assert len(net.background.terms) == 10 and not net.edges
+
+
+@pytest.mark.parametrize(
+    "name", ["a ramp over each trial's own length", "two given bits drive both ends by their XOR"]
+)
+def test_awkward_nulls_are_no_link(name):
+    estimator, draw = AWKWARD[name]
+    samples = (draw(np.random.default_rng(seed)) for seed in range(20))
+    assert (
+        sum(transfer(each, given="rest", estimator=estimator, lags="auto").pvalue < 0.05 for each in samples)
+        <= 3
+    )
 
 
 def test_hum_whose_phase_differs_between_trials_is_no_link():

@@ -129,6 +129,13 @@ def test_a_shared_change_of_rate_is_no_link(name):
     assert rejections() <= 3 < rejections(test="g")
 
 
+@pytest.mark.parametrize("name", ["rare symbols, 1 lag", "rare spikes, 2 lags"])
+def test_rare_events_are_no_link(name):
+    case = DISCRETE_NULLS[name]
+    results = (transfer(case.draw(np.random.default_rng(seed)), lags=case.lags) for seed in range(20))
+    assert sum(each.pvalue < 0.05 for each in results) <= 3
+
+
 def test_a_link_survives_a_shared_drift():
     rng = np.random.default_rng(0)
     spikes = DISCRETE_NULLS["shared rising rate"].draw(rng)

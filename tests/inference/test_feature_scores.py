@@ -35,6 +35,11 @@ def test_links_are_found(name):
     assert np.median(pvalues(name, 15)) < 0.01
 
 
+@pytest.mark.parametrize("name", ["narrow_band", "twice-integrated noise", "rounded_driver"])
+def test_smooth_and_rounded_nulls_are_seldom_rejected(name):
+    assert np.count_nonzero(pvalues(name, 60) <= 0.05) <= 11
+
+
 def test_many_null_sources_hold_the_far_tail():
     rng = np.random.default_rng(0)
     given = rng.normal(size=(300, 2))
