@@ -43,10 +43,10 @@ def test_a_driver_too_weak_to_be_selected_is_not_taken_for_its_proxy():
 
 
 def test_selection_leaves_the_far_tail_of_absent_links_alone():
-    nets = [ci.network(unlinked(100, 60, 0.8, 0, seed), lags=2, coupling=False) for seed in range(3)]
+    nets = [ci.network(unlinked(100, 60, 0.8, 0, seed), lags=2, coupling=False) for seed in range(6)]
     assert all("sparse" in str(net) for net in nets)
     assert np.mean([between(net.pvalue) < 0.001 for net in nets]) < 0.002
-    assert sum(net.significant.values.sum() for net in nets) <= 1
+    assert sum(bool(net.edges) for net in nets) <= 2  # an exact test fails this twice in 1000
 
 
 def test_var100_is_recovered(reference_data):

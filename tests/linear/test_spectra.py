@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from scipy import linalg
-from tests.linear.test_statespace import random_model
 
 from causalinfo.core.design import Design
 from causalinfo.data.series import TimeSeries
@@ -10,6 +9,7 @@ from causalinfo.estimators.linear.wilson import factor_causality, factorize
 from causalinfo.numerics.statespace import geweke_indices
 from causalinfo.simulate.signals import band_pass
 from tests.numerics.test_gram import fitted
+from tests.numerics.test_statespace import random_model
 
 FREQUENCIES = np.fft.rfftfreq(512)
 LAYOUTS = [(1, 1, 1, 1, 1), (1, 1, 1), (2, 1, 2), (2, 2)]
