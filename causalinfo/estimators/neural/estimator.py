@@ -21,6 +21,7 @@ from causalinfo.estimators.neural.responses import (
 )
 from causalinfo.execution.run import Run
 from causalinfo.inference.flexible_test import FlexibleTest, scores_for
+from causalinfo.inference.panels import has_short_units
 from causalinfo.numerics.smooth.regression import loo_residuals
 
 if TYPE_CHECKING:
@@ -159,7 +160,7 @@ class PreparedNeural(Prepared):
 
     def _learned_pvalue(self, query: Query, fitted: "Predictions") -> float:
         """Tests the network's response to that part of the source which the conditioning does not predict."""
-        if not fitted.uses_source(query):
+        if not fitted.uses_source(query) or has_short_units(self.design):  # their levels would bias it
             return 1.0
         design = self._seen.subset(slice(_LEARNED_ROWS))
         given = design.columns(query.given)

@@ -9,7 +9,7 @@ from causalinfo.data.kinds import holds_counts
 from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.neural.models import LikelihoodName
 
-MIN_ROWS = 40
+MIN_ROWS = 30
 _GLITCH, _MOST_GLITCHES = 12, 0.1  # in robust deviations; as a share of the rows
 GLITCH_NOTE = f"The networks leave out the rows that hold a value beyond {_GLITCH} robust deviations."
 _LONGEST_LAG, _ROWS_PER_LAG = 10, 30
