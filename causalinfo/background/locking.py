@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-import numba
 import numpy as np
 from scipy.special import chdtrc
 
+from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
 from causalinfo.core.signals import Signals
 
@@ -62,7 +62,7 @@ def _finest(signal: np.ndarray, lengths: np.ndarray, level: float) -> int | None
     return None
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _haar_energy(running: np.ndarray, lengths: np.ndarray, span: int, offset: int) -> tuple[float, ...]:
     """Of the differences between adjacent spans: the energy of their sum over trials, and its mean and
     variance if each trial's sign were random.

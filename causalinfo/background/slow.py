@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
 from causalinfo.background.cycles import wave
 from causalinfo.background.model import Model, Term, whitening
+from causalinfo.compiling import compiled
 
 _CELLS = 128
 _HIGHEST_DEGREE = 5
@@ -117,7 +117,7 @@ def _steps(model: Model, grid: Grid, level: float) -> Iterator[Term]:
             yield Term("steps", columns.astype(float), tuple(at), n_rivals=np.exp(log_rivals[last]))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _greedy_steps(
     counts: np.ndarray, scores: np.ndarray, known: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -136,7 +136,7 @@ def _greedy_steps(
     return cells, gains
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _gains(
     curves: np.ndarray, known: np.ndarray, scores: np.ndarray, counts: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:

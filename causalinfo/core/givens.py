@@ -1,10 +1,11 @@
 """Least squares that takes one sample at a time."""
 
 import numpy as np
-from numba import njit
+
+from causalinfo.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def recursive_residuals(
     values: np.ndarray,
     valid: np.ndarray,

@@ -4,8 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
 from causalinfo.core.query import Columns, Query, lagged
 
@@ -94,7 +94,7 @@ class Reaches:
         return whole.rows[whole.segments[:-1]], np.diff(whole.segments)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _burg_order(
     values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, longest: int, price: float
 ) -> int:

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import fft
+
+from causalinfo.compiling import compiled
 
 _LEAST_SLACK = 1e-3  # of 1 − leverage
 # These three were set on simulated walks and narrow-band noise.
@@ -149,7 +150,7 @@ class _Feedback:
         return np.minimum(np.max(np.square(self.products) / (self.squares + 1e-300), axis=0), 1)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "nnan"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "nnan"}, error_model="numpy")
 def _weights(
     features: np.ndarray, parts: int, scale: float, slack: np.ndarray, own_leverage: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Literal
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
+
+from causalinfo.compiling import compiled
 
 from .signals import BURN_IN, Seed
 
@@ -214,7 +215,7 @@ def _side_information(channels: Channels, order: int, side: Side) -> list[tuple[
     return _columns(channels, range(0 if side == "present" else 1, order + 1))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _recurse(series: np.ndarray, coefficients: np.ndarray) -> None:
     """Turn (trial, time, channel) noise into the process, in place."""
     lags, sources, targets = np.nonzero(coefficients)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.special import entr, expit
+
+from causalinfo.compiling import compiled
 
 from .signals import Seed
 
@@ -100,7 +101,7 @@ def _bits(count: int) -> np.ndarray:
     return (np.arange(2**count)[:, None] >> np.arange(count)) & 1
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _run(chances: np.ndarray, starts: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     n_trials, n_rows, n_channels = uniforms.shape
     bits = np.empty(uniforms.shape, np.int64)

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from causalinfo.compiling import compiled
 
 from .autoregression import random_links
 from .signals import BURN_IN, Seed, autoregress, delay
@@ -79,7 +80,7 @@ def lorenz96(
     return Simulation(data + noise * generator.standard_normal(data.shape), np.asarray(delays))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _respond(response: int, x: float) -> float:
     if response == 0:
         return 1.5 * np.tanh(x)
@@ -90,7 +91,7 @@ def _respond(response: int, x: float) -> float:
     return x * x / (1 + x * x / 8) - 1
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _propagate(
     data: np.ndarray, start: int, memory: np.ndarray, links: np.ndarray, strength: np.ndarray
 ) -> None:
@@ -101,7 +102,7 @@ def _propagate(
             data[t, target] += strength[i] * _respond(response, data[t - lag, source])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _lorenz_velocity(x: np.ndarray, forcing: float) -> np.ndarray:
     velocity = np.empty_like(x)
     for i in range(len(x)):
@@ -109,7 +110,7 @@ def _lorenz_velocity(x: np.ndarray, forcing: float) -> np.ndarray:
     return velocity
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _integrate(x: np.ndarray, forcing: float, step: float, substeps: int, rows: int) -> np.ndarray:
     """The classical Runge-Kutta method."""
     path = np.empty((rows, len(x)))

@@ -1,8 +1,9 @@
 """Building blocks of the simulated systems. Time is the last axis."""
 
-import numba
 import numpy as np
 from scipy import signal
+
+from causalinfo.compiling import compiled
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -25,7 +26,7 @@ def band_pass(series: np.ndarray, low: float, high: float, sfreq: float) -> np.n
     return signal.sosfiltfilt(signal.butter(4, [low, high], "bandpass", fs=sfreq, output="sos"), series)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def garch(noise: np.ndarray, shock: float, persistence: float) -> np.ndarray:
     """GARCH(1, 1) innovations of unit variance."""
     innovations = np.empty_like(noise)

@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from scipy.special import logit
+
+from causalinfo.compiling import compiled
 
 from .signals import Seed
 
@@ -44,7 +45,7 @@ def random_spiking_network(
     return SpikingNetwork(kernel, rate)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _fire(drive: np.ndarray, kernel: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     n_trials, n_rows, n_neurons = drive.shape
     spikes, n_slots = np.zeros(drive.shape, np.uint8), len(kernel) + 1

@@ -2,10 +2,10 @@
 
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.special import xlogy
 
+from causalinfo.compiling import compiled
 from causalinfo.estimators.discrete.table import Margin, Table, sum_of_n_log_n
 
 _ROWS_PER_CELL_TO_DRAW_COUNTS = 30
@@ -98,7 +98,7 @@ def _drawn_counts(
     return sums + xlogy(unplaced, unplaced).sum(axis=(0, 2))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _sorted_by_group(items: np.ndarray, group_of: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
     """A counting sort that leaves out the groups that start at −1. Overwrites `starts`."""
     ordered = np.empty(size, np.uint32)
@@ -110,7 +110,7 @@ def _sorted_by_group(items: np.ndarray, group_of: np.ndarray, starts: np.ndarray
     return ordered
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _moved_sums(
     targets: np.ndarray,
     edges: np.ndarray,
@@ -142,14 +142,14 @@ def _moved_sums(
     return sums
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _permute(values: np.ndarray, rng: np.random.Generator) -> None:
     for i in range(1, len(values)):
         j = np.uint64(rng.random() * (i + 1))
         values[i], values[j] = values[j], values[i]
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _serial_products(cells: np.ndarray, score_of_cell: np.ndarray, edges: np.ndarray) -> tuple:
     """Products of scores 1, 2, 3 and 4 visits apart, and of adjacent sums of 4, 16, 64, ... visits.
 

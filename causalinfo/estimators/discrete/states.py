@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from causalinfo.background.locking import Locking, may_be_locked
+from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
 from causalinfo.core.query import Column
 from causalinfo.data.kinds import is_whole
@@ -54,7 +54,7 @@ class Tally(NamedTuple):
     firsts: np.ndarray  # the row at which each appears
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _tally(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     number, most = np.full(size, -1, np.int32), min(size, len(codes))
     renumbered, counts, firsts = (
@@ -124,7 +124,7 @@ class Alphabet:
         return States.of(phase).join(States.of(self.design.condition))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _append(joint: np.ndarray, size: int, codes: np.ndarray, rows: np.ndarray, lag: int) -> None:
     for row in range(len(joint)):
         joint[row] = joint[row] * size + codes[np.uint64(rows[row] - lag)]

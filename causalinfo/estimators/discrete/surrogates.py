@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-import numba
 import numpy as np
 
+from causalinfo.compiling import compiled
 from causalinfo.estimators.discrete.states import States
 from causalinfo.estimators.discrete.table import Table, sum_of_n_log_n
 
@@ -27,7 +27,7 @@ def with_other_sources(table: Table, pool: np.ndarray, orders: Iterable[np.ndarr
     return 2 * (sums + sum_of_n_log_n(table.strata.counts) - sum_of_n_log_n(table.targets.counts))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _counted_sum(
     offsets: np.ndarray, pool: np.ndarray, order: np.ndarray, strata: np.ndarray, n_sources: int
 ) -> float:

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-import numba
 import numpy as np
 
+from causalinfo.compiling import compiled
 from causalinfo.estimators.discrete.states import States
 
 _SMALL_CELL = 5
@@ -102,7 +102,7 @@ def sum_of_n_log_n(counts: np.ndarray) -> float:
     return float(counts @ np.log(counts))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _expectations(totals: np.ndarray, sources: tuple, targets: tuple) -> tuple[float, int]:
     """Under independence: the mean of the sum of n log n over the cells, and how many free cells are small."""
     mean, small = 0.0, 0
@@ -115,7 +115,7 @@ def _expectations(totals: np.ndarray, sources: tuple, targets: tuple) -> tuple[f
     return mean, small
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _hypergeometric_n_log_n(total: int, a: int, b: int) -> float:
     """Sums outwards from the mode, with each probability taken from the one before."""
     mode, rest = (a + 1) * (b + 1) // (total + 2), total - a - b

@@ -12,6 +12,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from causalinfo.compiling import compiled
+
 LANES = 8
 PADDING = 2 * LANES
 
@@ -58,7 +60,7 @@ def _add_lanes(typing: Any, into: Any, at: Any, values: Any, start: Any, factor:
     return numba.void(into, numba.int64, values, numba.int64, numba.float64), generate
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def add_responses(events: Events, kernels: np.ndarray, total: np.ndarray) -> None:
     """Adds to `total` each train's convolution with its row of `kernels` (train, lag).
 
@@ -75,7 +77,7 @@ def add_responses(events: Events, kernels: np.ndarray, total: np.ndarray) -> Non
             _add_lanes(total, time - early + lag, padded, first + lag, size)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def triggered_sums(events: Events, signal: np.ndarray, n_trains: int, span: int) -> np.ndarray:
     """(train, lag): the sum of `signal` at each lag after the train's spikes."""
     sums = _aligned_rows(n_trains, span)
@@ -86,7 +88,7 @@ def triggered_sums(events: Events, signal: np.ndarray, n_trains: int, span: int)
     return sums[:, :span]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _aligned_rows(n_rows: int, span: int) -> np.ndarray:
     """Zeros, with rows padded to whole vectors that do not straddle cache lines."""
     width = -(-span // LANES) * LANES
@@ -95,7 +97,7 @@ def _aligned_rows(n_rows: int, span: int) -> np.ndarray:
     return room[first : first + n_rows * width].reshape(n_rows, width)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def triggered_columns(
     events: Events, weight: np.ndarray, rows: tuple[np.ndarray, np.ndarray, np.ndarray], sums: np.ndarray
 ) -> None:
@@ -110,7 +112,7 @@ def triggered_columns(
                 )
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def half_gram(events: Events, basis: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(train, regressor, train, regressor): with its transpose added, the weighted Gram matrix.
 
@@ -133,7 +135,7 @@ def half_gram(events: Events, basis: np.ndarray, weight: np.ndarray) -> np.ndarr
     return half
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _pair_sums(
     events: Events, first: int, group: int, weight: np.ndarray, n_trains: int, span: int
 ) -> np.ndarray:

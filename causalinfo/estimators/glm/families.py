@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from functools import cached_property
 
-import numba
 import numpy as np
 from scipy.special import betaln, gammaln
+
+from causalinfo.compiling import compiled
 
 FAMILIES = ("auto", "bernoulli", "poisson", "negative-binomial")
 
@@ -82,7 +83,7 @@ class Bernoulli(Family):
         return np.log(rate / (1 - rate)), rate * (1 - rate)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"}, error_model="numpy")
+@compiled(fastmath={"reassoc"}, error_model="numpy")
 def _logistic_scores(odds: np.ndarray, response: np.ndarray) -> float:
     """Overwrites the odds with the scores. Returns the sum of log(1 + odds), from logarithms of products."""
     total = 0.0

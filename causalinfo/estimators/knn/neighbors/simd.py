@@ -16,10 +16,12 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from causalinfo.compiling import compiled
+
 LANES = 16
 
 # Kernels allocate nothing, so they go without the reference counts that would sit in their inner loops.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+kernel = compiled(error_model="numpy", _nrt=False)
 inlined = njit(forceinline=True, error_model="numpy", _nrt=False)
 
 
