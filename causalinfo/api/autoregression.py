@@ -10,7 +10,7 @@ import xarray as xr
 
 from causalinfo.api.records import background_of
 from causalinfo.background.removal import signals_of
-from causalinfo.background.settings import BackgroundLike, checked_background
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.query import Columns, present
@@ -66,8 +66,8 @@ def fit_var(
     if trend not in _DEGREES:
         raise ValueError(f"trend is {trend!r}. It must be one of {tuple(_DEGREES)}.")
     series, size = _modelled_first(as_series(data), channels, exogenous)
-    declared = checked_background(background, textbook=trend != "constant" or exogenous is not None)
-    whole = Design(signals_of(series, evoked, declared, Run()), 0)
+    textbook = trend != "constant" or exogenous is not None
+    whole = Design(signals_of(series, evoked, background, Run(), textbook=textbook))
     if reason := symbols_among(whole, present(range(series.n_channels))):
         raise DataError(reason)
     terms = _Terms(size, by_lag(range(size, series.n_channels), _input_lags(exogenous_lags)), _DEGREES[trend])

@@ -69,19 +69,14 @@ def compare(
     series, nodes = open_nodes(data, channels, given)
     offered, left_out = _by_kind(series, nodes) if estimators is None else (_as_named(estimators, nodes), {})
     settings = [next(iter(assignment.values())) for assignment in offered.values()]
+    request = Request(lags, evoked, background, test)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
-        study = Study.of(series, nodes.roles, settings, workers.run, Request(lags, evoked, background, test))
+        study = Study.of(series, nodes.roles, settings, workers.run, request)
         plans = make_plans(study, nodes, settings, workers, asked, conditional=conditional, search=search)
         networks = {}
         for name, assignment in offered.items():
-            textbook = (
-                background == "auto"
-                and study.design.signals.searched
-                and next(iter(assignment.values())).textbook
-            )
-            grapher = Grapher(
-                study.with_background_in() if textbook else study, nodes, workers, test, alpha, correction
-            )
+            seen = study.seen_by(next(iter(assignment.values())), request)
+            grapher = Grapher(seen, nodes, workers, test, alpha, correction)
             kept = [_answerable(study, plan, assignment) for plan in plans]
             if reasons := list(dict.fromkeys(reason for _, reason in kept if reason)):
                 left_out[name] = " ".join(filter(None, [left_out.get(name), reasons[0]]))

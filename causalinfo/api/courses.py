@@ -12,7 +12,7 @@ from causalinfo.api.grid import Grid
 from causalinfo.api.pairs import measurement_fields
 from causalinfo.api.records import joint_record
 from causalinfo.background.removal import signals_of
-from causalinfo.background.settings import BackgroundLike, checked_background
+from causalinfo.background.settings import Background, BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike, require_positive_integer
 from causalinfo.core.measures import Side, measure_named
@@ -151,8 +151,8 @@ def massey_information(
     chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     # Each term is at one time, so its own mean is all that there is of an evoked response.
     # The terms condition on each trial's whole past, so they too take a background only if one is passed.
-    declared = checked_background(background, textbook=True)
-    signals = signals_of(series, "remove" if declared else "keep", declared, run)
+    evoked: Evoked = "remove" if isinstance(background, Background) else "keep"
+    signals = signals_of(series, evoked, background, run, textbook=True)
     whole = Study(Design(signals, 0), Lagging.of(max(memory, 1)), Order(memory), run, remarks(series))
     first = int(signals.time[signals.valid].min())  # each trial's level uses up its first sample
 

@@ -11,7 +11,7 @@ from causalinfo.background.locking import Locking
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
 from causalinfo.background.search import search
-from causalinfo.background.settings import Background
+from causalinfo.background.settings import Background, BackgroundLike, checked_background
 from causalinfo.background.trials import trial_degree, wandering_lines
 from causalinfo.core.evoked import cell_means, delayed
 from causalinfo.core.recursive import Recursive
@@ -28,9 +28,14 @@ _LONG_TRIAL = 20  # samples, of which a drift costs two
 _NOISELESS = 1e-9  # of a channel's variance
 
 
-def signals_of(series: TimeSeries, evoked: Evoked, background: Background | None, run: Run) -> Signals:
-    """The series less its background. Without one, only its mean and its evoked response go."""
-    if background is None:
+def signals_of(
+    series: TimeSeries, evoked: Evoked, asked: BackgroundLike, run: Run, *, textbook: bool = False
+) -> Signals:
+    """The series less its background. Without one, only its mean and its evoked response go.
+
+    A `textbook` method reproduces other tools, so it takes a background only if one is passed.
+    """
+    if (background := checked_background(asked)) is None or (textbook and asked == "auto"):
         return Signals(series, evoked)
     plain, channels, values = Signals(series, "keep"), range(series.n_channels), series.values.T
     stimuli = [c for c in channels if series.names[c] in series.stimuli or is_switch(values[c], plain)]

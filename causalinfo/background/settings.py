@@ -50,13 +50,12 @@ class Background:
 BackgroundLike = Background | Literal["auto"] | None
 
 
-def checked_background(background: BackgroundLike, *, textbook: bool = False) -> Background | None:
-    """A `textbook` method reproduces other tools, so it takes a background only if one is passed."""
+def checked_background(background: BackgroundLike) -> Background | None:
     if background is None or isinstance(background, Background):
         return background
     if not isinstance(background, str) or background != "auto":
         raise ValueError(f"background is {background!r}. It must be 'auto', None or Background(...).")
-    return None if textbook else Background()
+    return Background()
 
 
 def _numbers(name: str, values: Iterable[float], above: float) -> tuple[float, ...]:

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from causalinfo.core.query import Column, Query
-from causalinfo.core.signals import Evoked, Signals, Standardized
+from causalinfo.core.signals import Signals, Standardized
 from causalinfo.data.errors import DataError
-from causalinfo.data.series import TimeSeries
 
 Selection = slice | np.ndarray
 _ALL = slice(None)
@@ -23,14 +22,12 @@ class Design:
     lag of a source that the default test may look at beyond a query's own, or 0 if the lags were given.
     """
 
-    def __init__(self, signals: Signals, depth: int, rows: np.ndarray | None = None, scan: int = 0) -> None:
+    def __init__(
+        self, signals: Signals, depth: int = 0, rows: np.ndarray | None = None, scan: int = 0
+    ) -> None:
         self.scan = scan
         self.signals, self.series, self.depth = signals, signals.series, depth
         self.rows = np.flatnonzero(signals.history >= depth) if rows is None else rows
-
-    @classmethod
-    def of(cls, series: TimeSeries, depth: int = 0, *, evoked: Evoked = "remove") -> "Design":
-        return cls(Signals(series, evoked), depth)
 
     @property
     def n_rows(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,10 +11,10 @@ from causalinfo.core.protocol import Outcome
 from causalinfo.core.query import Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
-from causalinfo.inference.linear_test import TEST_NAME, LinearTest, evidence_of, is_scripted, panel_evidence
+from causalinfo.inference.linear_test import TEST_NAME, Evidence, LinearTest, evidence_of, is_scripted
 from causalinfo.inference.looks import combined, looks_at
-from causalinfo.inference.panels import has_short_units, is_short_panel
-from causalinfo.inference.reach import Reach, Reaches
+from causalinfo.inference.panels import has_short_units, in_a_short_panel
+from causalinfo.inference.reach import Reach
 
 _FEW_SPANS = 20  # rows × (1 − root)
 
@@ -22,46 +23,42 @@ class FlexibleTest:
     """Queries that share their target, their conditioning and their reach share one fit."""
 
     def __init__(self, design: Design, run: Run) -> None:
-        design = design.for_test()
-        self.design, self.run, self.reaches = design, run, Reaches(design)
+        self.linear = LinearTest(design, run)
+        self.design, self.run, self.reaches = self.linear.design, run, self.linear.reaches
 
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
-        groups: dict[object, list[Query]] = defaultdict(list)
+        design, groups = self.design, defaultdict[object, list[Query]](list)
         for query in queries:
-            groups[
-                query.target, query.given, self.reaches.of(query), _with_background(self.design, query.source)
-            ].append(query)
-        found = self.run.map(self._group, list(groups.values()))
-        by_query = {
-            q: each
-            for members, outcomes in zip(groups.values(), found, strict=True)
-            for q, each in zip(members, outcomes, strict=True)
-        }
-        return [by_query[query] for query in queries]
+            fit = query.target, query.given, self.reaches.of(query), _with_background(design, query.source)
+            groups[fit].append(query)
+        # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
+        biased = in_a_short_panel(design, queries) or [q for q in queries if _wanders(design, q.source)]
+        plain = dict(zip(biased, self.linear.evidence(biased), strict=True))
+        found: dict[Query, Outcome] = {}
+        for outcomes in self.run.map(partial(self._group, plain), list(groups.values())):
+            found |= outcomes
+        return [found[query] for query in queries]
 
-    def _group(self, members: Sequence[Query]) -> list[Outcome]:
+    def _group(self, plain: dict[Query, Evidence], members: Sequence[Query]) -> dict[Query, Outcome]:
         reach = self.reaches.of(members[0])
         design = reach.rows(self.design)
         scores = scores_for(design, members[0], reach)
         widest = max(len(design.number_lags(reach.scanned(query.source))) for query in members)
-        if (
-            not scores.responses or scores.df <= widest + 1
-        ):  # the conditioning leaves nothing to explain it with
-            return [Outcome(1.0, TEST_NAME)] * len(members)
-        return [self._outcome(design, query, reach, scores) for query in members]
+        if not scores.responses or scores.df <= widest + 1:  # the conditions leave nothing to explain
+            return dict.fromkeys(members, Outcome(1.0, TEST_NAME))
+        return {query: self._outcome(design, query, reach, scores, plain.get(query)) for query in members}
 
-    def _outcome(self, design: Design, query: Query, reach: Reach, scores: FeatureScores) -> Outcome:
+    def _outcome(
+        self, design: Design, query: Query, reach: Reach, scores: FeatureScores, linear: Evidence | None
+    ) -> Outcome:
+        """`linear` is the evidence of the linear test, where the smooth regression alone would be biased."""
         scanned = reach.scanned(query.source)
-        if is_short_panel(self.design, [query]):
-            linear = panel_evidence(self.design, query, reach)
-        else:
+        if not (linear and has_short_units(design)):
             looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)
-            chi_squares = scores.linear_chi_squares(
-                design.numbers(scanned), looks, timed=not is_scripted(design, query.source)
-            )
-            (linear,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
-        if _wanders(design, query.source):  # many curves blur the signs of its bias, which a linear fit shows
-            linear = max(linear, *LinearTest(self.design, self.run).evidence([query]))
+            timed = not is_scripted(design, query.source)
+            chi_squares = scores.linear_chi_squares(design.numbers(scanned), looks, timed=timed)
+            (smooth,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
+            linear = max(linear or smooth, smooth)
         far = tuple(column for column in scanned if column not in query.source)
         curved = scores.curved_log_pvalue(
             design.numbers(query.source), design.numbers(far), np.array(design.number_lags(far))

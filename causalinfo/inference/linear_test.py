@@ -12,7 +12,7 @@ from causalinfo.core.query import Column, Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.inference.linear_scores import LinearScores
 from causalinfo.inference.looks import Looks, combined, looks_at
-from causalinfo.inference.panels import is_short_panel, panel_scores
+from causalinfo.inference.panels import in_a_short_panel, panel_scores
 from causalinfo.inference.reach import Reach, Reaches
 from causalinfo.numerics.gram import Gram
 
@@ -49,12 +49,6 @@ def evidence_of(chi_squares: np.ndarray, looks: Looks, width: int, df: float) ->
     ]
 
 
-def panel_evidence(design: Design, query: Query, reach: Reach) -> Evidence:
-    looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
-    chi_squares, df = panel_scores(design, query, reach, looks)
-    return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
-
-
 def is_scripted(design: Design, columns: Columns) -> bool:
     """Whether these are a stimulus that was set in advance. Its cycle is a cause, so sharing it is no chance."""
     return all(design.signals.found[channel].scripted for channel, _ in columns)
@@ -88,17 +82,20 @@ class LinearTest:
         return [each.outcome() for each in self.evidence(queries)]
 
     def evidence(self, queries: Sequence[Query]) -> list[Evidence]:
-        if queries and is_short_panel(self.design, queries):
-            return self.run.map(
-                lambda query: panel_evidence(self.design, query, self.reaches.of(query)), queries, "testing"
-            )
-        found: dict[Query, Evidence] = {}
-        for families in self._by_depth(queries):
+        of_panel = in_a_short_panel(self.design, queries)
+        found = dict(zip(of_panel, self.run.map(self._of_panel, of_panel, "testing"), strict=True))
+        for families in self._by_depth([query for query in queries if query not in found]):
             gram = self._gram(families)
             answers = self.run.map(lambda each: self._family(gram, *each), list(families.items()), "testing")  # noqa: B023
             for members, answer in zip(families.values(), answers, strict=True):
                 found.update(zip(members, answer, strict=True))
         return [found[query] for query in queries]
+
+    def _of_panel(self, query: Query) -> Evidence:
+        design, reach = self.design, self.reaches.of(query)
+        looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
+        chi_squares, df = panel_scores(design, query, reach, looks)
+        return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
 
     def _by_depth(self, queries: Sequence[Query]) -> Iterator[dict[_Family, list[Query]]]:
         """The families that share a Gram matrix. Targets with a long memory get their own, to cost the rest no rows."""

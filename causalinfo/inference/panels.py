@@ -27,13 +27,13 @@ def has_short_units(design: Design) -> bool:
     )
 
 
-def is_short_panel(design: Design, queries: Sequence[Query]) -> bool:
-    """Whether it also holds all their rows, as forward deviations need, and enough of them for the instruments."""
+def in_a_short_panel(design: Design, queries: Sequence[Query]) -> list[Query]:
+    """Those that forward deviations can answer. They need all of a unit's rows, and enough for the instruments."""
     if not (design.depth and has_short_units(design)):
-        return False
-    widest = max(len(design.number_lags(tuple(scope))) for scope in {query.scope for query in queries})
-    whole = design.n_rows == np.count_nonzero(design.signals.history >= design.depth)
-    return whole and design.n_rows >= _ROWS_A_COLUMN * widest
+        return []
+    if design.n_rows < np.count_nonzero(design.signals.history >= design.depth):
+        return []
+    return [q for q in queries if design.n_rows >= _ROWS_A_COLUMN * len(design.number_lags(tuple(q.scope)))]
 
 
 def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tuple[np.ndarray, float]:

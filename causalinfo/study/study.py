@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from causalinfo.background.removal import signals_of
-from causalinfo.background.settings import Background, BackgroundLike, checked_background
+from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.measures import Roles
@@ -49,10 +49,9 @@ class Request(NamedTuple):
         series = estimators[0].view(series) if len(estimators) == 1 else series
         # That test fits each unit alone, and the mean over units would tie them together.
         evoked: Evoked = "keep" if self.test == dumitrescu_hurlin.NAME else self.evoked
-        declared = checked_background(self.background, textbook=self.is_textbook(estimators))
-        signals = signals_of(series, evoked, declared, run)
-        if declared is None and self.background == "auto" and self.test == "auto":
-            signals.tested = signals_of(series, evoked, Background(), run)
+        signals = signals_of(series, evoked, self.background, run, textbook=self.is_textbook(estimators))
+        if not signals.searched and self.background == "auto" and self.test == "auto":
+            signals.tested = signals_of(series, evoked, "auto", run)
         return signals
 
 
@@ -120,6 +119,11 @@ class Study:
         signals.tested = None if in_the_test else design.for_test().signals
         design = Design(signals, design.depth, design.rows, design.scan)
         return replace(self, design=design, notes=self.notes + notes)
+
+    def seen_by(self, estimator: Estimator, request: Request) -> "Study":
+        """Beside others, a textbook estimator still keeps the background in its value."""
+        keeps_it = estimator.textbook and request.background == "auto" and self.design.signals.searched
+        return self.with_background_in() if keeps_it else self
 
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):

@@ -5,6 +5,7 @@ import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.core.measures import Roles
 from causalinfo.core.query import Query
+from causalinfo.core.signals import Signals
 from causalinfo.estimators import estimator_named
 from causalinfo.execution.run import Run
 from causalinfo.simulate import PAIR, SYSTEMS
@@ -24,13 +25,13 @@ def reversal(data, estimator, **options):
         forward, backward = estimator_named(estimator).prepare(design, Run()).estimate(queries)
         return np.array([[np.nan, forward.value], [backward.value, np.nan]])
 
-    return time_reversal(values, Design.of(ci.TimeSeries(data), 1), Run(), **options)
+    return time_reversal(values, Design(Signals(ci.TimeSeries(data)), 1), Run(), **options)
 
 
 def test_a_reversed_design_holds_the_same_windows():
     trials = [np.random.default_rng(n).normal(size=(n, 2)) for n in (30, 12, 21)]
     trials[0][9] = np.nan
-    design = Design.of(ci.TimeSeries(trials), 2)
+    design = Design(Signals(ci.TimeSeries(trials)), 2)
     backwards = design.backwards()
     for read in Design.raw, Design.columns:
         np.testing.assert_array_equal(read(backwards, [(0, 0), (1, 2)])[::-1], read(design, [(0, 2), (1, 0)]))
@@ -59,7 +60,7 @@ def test_time_reversed_spectra_tell_mixing_from_a_link(method):
 
 
 def notes(data, lags, roles=None):
-    return mixing_notes(Design.of(ci.TimeSeries(data), lags), roles or Roles((0,), (1,)))
+    return mixing_notes(Design(Signals(ci.TimeSeries(data)), lags), roles or Roles((0,), (1,)))
 
 
 def test_a_wide_system_with_long_lags_is_not_taken_for_mixing():

@@ -4,6 +4,7 @@ import pytest
 import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.core.query import Query
+from causalinfo.core.signals import Signals
 from causalinfo.execution.run import Run
 
 
@@ -20,7 +21,7 @@ def test_rows_and_columns_match_a_loop_over_windows(seed):
         for t in range(depth, len(trial))
         if not np.isnan(trial[t - depth : t + 1]).any()
     ]
-    design = Design.of(ci.TimeSeries(trials), depth, evoked="keep")
+    design = Design(Signals(ci.TimeSeries(trials), "keep"), depth)
     np.testing.assert_array_equal(
         np.column_stack([design.trial, design.time, design.raw([(1, 0), (0, depth)])]), expected
     )
@@ -31,13 +32,15 @@ def test_rows_and_columns_match_a_loop_over_windows(seed):
 def test_a_shared_waveform_is_removed(lengths):
     rng = np.random.default_rng(0)
     trials = [rng.standard_normal((n, 2)) + 3 * np.sin(np.arange(n) / 3)[:, None] for n in lengths]
-    removed, kept = (Design.of(ci.TimeSeries(trials), evoked=evoked) for evoked in ("remove", "keep"))
+    removed, kept = (Design(Signals(ci.TimeSeries(trials), evoked)) for evoked in ("remove", "keep"))
     assert abs(np.corrcoef(removed.columns([(0, 0), (1, 0)]).T)[0, 1]) < 0.15
     assert np.corrcoef(kept.columns([(0, 0), (1, 0)]).T)[0, 1] > 0.7
 
 
 def test_few_trials_that_share_nothing_are_left_unmixed():
-    assert not Design.of(ci.TimeSeries(np.random.default_rng(0).standard_normal((3, 500, 2)))).evoked_removed
+    assert not Design(
+        Signals(ci.TimeSeries(np.random.default_rng(0).standard_normal((3, 500, 2))))
+    ).evoked_removed
 
 
 def test_chain_conditions_each_target_on_those_before():

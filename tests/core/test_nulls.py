@@ -7,6 +7,7 @@ import causalinfo as ci
 from causalinfo.core import nulls
 from causalinfo.core.design import Design
 from causalinfo.core.query import Query
+from causalinfo.core.signals import Signals
 from causalinfo.inference.innovations import Innovations
 from causalinfo.simulate import SYSTEMS
 
@@ -14,7 +15,7 @@ QUERY = Query.of([(0, 1), (0, 2)], [(1, 0)], [(1, 1), (1, 2), (1, 3)])
 
 
 def design_of(data):
-    return Design.of(ci.TimeSeries(data), 3, evoked="keep")
+    return Design(Signals(ci.TimeSeries(data), "keep"), 3)
 
 
 def drawn(null, design, query=QUERY):

@@ -11,6 +11,7 @@ import causalinfo as ci
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import LocalPermutation, Shift
 from causalinfo.core.query import Query, lagged, present
+from causalinfo.core.signals import Signals
 from causalinfo.execution.run import Run
 
 PROCESS = ci.simulate.VARProcess(
@@ -33,7 +34,7 @@ def by_two_regressions(design, query):
 
 
 def prepared(data=DATA, depth=2, **settings):
-    return ci.Gaussian(**settings).prepare(Design.of(ci.TimeSeries(data), depth), Run())
+    return ci.Gaussian(**settings).prepare(Design(Signals(ci.TimeSeries(data)), depth), Run())
 
 
 @pytest.mark.parametrize("first_lag", [0, 1])  # with 0, the targets lie inside the shared scope

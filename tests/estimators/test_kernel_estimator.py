@@ -8,6 +8,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import causalinfo as ci
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 from causalinfo.execution.run import Run
 from causalinfo.simulate import PAIR, SYSTEMS, VARProcess
 
@@ -111,7 +112,7 @@ def test_local_values_average_to_the_estimate():
 
 
 def test_the_entropy_rate_is_that_of_the_noise_in_the_datas_units():
-    prepared = ci.Kernel().prepare(Design.of(ci.TimeSeries(5 * PAIR.sample(3000, rng=8)), 1), Run())
+    prepared = ci.Kernel().prepare(Design(Signals(ci.TimeSeries(5 * PAIR.sample(3000, rng=8))), 1), Run())
     entropy = prepared.entropy(((1, 0),), ((0, 1), (1, 1)))
     assert entropy == pytest.approx(np.log(2 * np.pi * np.e * 25) / 2, abs=0.04)
 

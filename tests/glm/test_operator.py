@@ -5,6 +5,7 @@ import pytest
 
 import causalinfo as ci
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 from causalinfo.estimators.glm.baseline import Baselines
 from causalinfo.estimators.glm.basis import history_basis, raised_cosines
 from causalinfo.estimators.glm.layout import Layout, Term, Timeline
@@ -15,7 +16,7 @@ def test_products_equal_those_of_the_written_out_matrix(depth):
     rng = np.random.default_rng(depth)
     trials = [rng.poisson([0.05, 0.1, 2.0, 0.02], (length, 4)).astype(float) for length in (300, 5, 411)]
     trials[0][100, 1] = np.nan
-    design = Design.of(ci.TimeSeries(trials, kinds="count"), depth)
+    design = Design(Signals(ci.TimeSeries(trials, kinds="count")), depth)
     design = design.subset(rng.random(design.n_rows) < 0.9)
     lags, baseline = tuple(range(1, depth + 1)), Baselines(design, 50).columns([0])
     terms = [Term(channel, each) for channel in range(4) for each in ((0,), lags)]

@@ -3,6 +3,7 @@ import pytest
 
 import causalinfo as ci
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 from causalinfo.estimators.linear.routes import VarRoute, frequency_grid, make_panels
 from causalinfo.inference.jackknife import Spread, row_groups
 
@@ -12,7 +13,7 @@ FREQUENCIES = np.linspace(0, 0.5, 9)
 @pytest.mark.parametrize("system", ["chain", "narrow_band"])
 def test_a_replicate_equals_a_fresh_fit_on_the_other_rows(system):
     series = ci.TimeSeries(ci.simulate.SYSTEMS[system].sample(1000, rng=0))
-    design, blocks = Design.of(series, 6), [[channel] for channel in range(series.n_channels)]
+    design, blocks = Design(Signals(series), 6), [[channel] for channel in range(series.n_channels)]
     panels = make_panels(blocks, conditional=True)
     route = VarRoute.of(design, 6, FREQUENCIES, panels)
     fresh = VarRoute.of(design.subset(route.groups != 0), 6, FREQUENCIES, panels)
@@ -23,10 +24,10 @@ def test_a_replicate_equals_a_fresh_fit_on_the_other_rows(system):
 
 def test_groups_keep_trials_whole_and_tied_rows_together():
     rng = np.random.default_rng(0)
-    many = Design.of(ci.TimeSeries(rng.normal(size=(70, 20, 2))), 1)
+    many = Design(Signals(ci.TimeSeries(rng.normal(size=(70, 20, 2)))), 1)
     assert row_groups(many).max() == 31
     assert not np.ptp(row_groups(many).reshape(70, -1), axis=1).any()
-    few = Design.of(ci.TimeSeries(rng.normal(size=(3, 200, 2)) + 3 * rng.normal(size=(200, 2))), 1)
+    few = Design(Signals(ci.TimeSeries(rng.normal(size=(3, 200, 2)) + 3 * rng.normal(size=(200, 2)))), 1)
     assert not np.ptp(row_groups(few).reshape(3, -1), axis=0).any()
 
 

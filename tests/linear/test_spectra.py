@@ -3,6 +3,7 @@ import pytest
 from scipy import linalg
 
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.linear.spectra import flow_shares, var_causality, whitening_filter
 from causalinfo.estimators.linear.wilson import factor_causality, factorize
@@ -91,7 +92,7 @@ def with_a_bystander(coefs, cov):
 
 def test_filtered_data_keeps_its_digits():
     noise = np.random.default_rng(0).normal(size=(2, 4000))
-    design = Design.of(TimeSeries(band_pass(noise, 1, 40, 250)[:, 1000:-1000].T), 40)
+    design = Design(Signals(TimeSeries(band_pass(noise, 1, 40, 250)[:, 1000:-1000].T)), 40)
     coefs, cov = fitted(design, 40)[:2]
     expected = var_causality(coefs, cov, (1, 1), FREQUENCIES)
     found = var_causality(*with_a_bystander(coefs, cov), (1, 1), FREQUENCIES, total=True)

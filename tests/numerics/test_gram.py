@@ -5,6 +5,7 @@ from statsmodels.tsa.api import VAR
 
 import causalinfo as ci
 from causalinfo.core.design import Design
+from causalinfo.core.signals import Signals
 from causalinfo.estimators.linear.fit import VarFit, order_criteria, spectral_radius, var_columns
 from causalinfo.numerics.gram import Gram, by_lag
 
@@ -19,7 +20,7 @@ def test_gram_equals_the_products_of_the_whole_design_across_gaps_and_trials(n_c
     rng = np.random.default_rng(0)
     trials = [rng.standard_normal((length, n_channels)) for length in (900, 40, 1500)]
     trials[0][100, 1] = np.nan
-    design = Design.of(ci.TimeSeries(trials), 10)
+    design = Design(Signals(ci.TimeSeries(trials)), 10)
     columns = by_lag(range(n_channels), range(11))[:1:-1]
     values = centred(design, columns)
     np.testing.assert_allclose(Gram(design, columns).matrix, values.T @ values, atol=1e-9)
@@ -28,7 +29,7 @@ def test_gram_equals_the_products_of_the_whole_design_across_gaps_and_trials(n_c
 def test_roots_stay_accurate_on_narrow_band_data():
     noise = np.random.default_rng(1).standard_normal((3000, 2))
     filtered = signal.sosfiltfilt(signal.butter(4, [8, 12], "band", fs=250, output="sos"), noise, axis=0)
-    design = Design.of(ci.TimeSeries(filtered), 10)
+    design = Design(Signals(ci.TimeSeries(filtered)), 10)
     columns = by_lag([0, 1], range(10, -1, -1))
     expected = np.abs(np.diag(np.linalg.qr(centred(design, columns), mode="r")))
     gram = Gram(design, columns)
@@ -39,7 +40,9 @@ def test_roots_stay_accurate_on_narrow_band_data():
 
 @pytest.fixture
 def standardized():
-    design = Design.of(ci.TimeSeries(ci.simulate.random_var(4, 2, radius=0.8, rng=0).sample(400, rng=1)))
+    design = Design(
+        Signals(ci.TimeSeries(ci.simulate.random_var(4, 2, radius=0.8, rng=0).sample(400, rng=1)))
+    )
     return design, np.array(design.values)
 
 

@@ -27,7 +27,6 @@ from causalinfo.estimators.glm.rescaling import time_rescaling
 from causalinfo.execution.run import Run
 from causalinfo.inference.deviance import information_interval
 from causalinfo.inference.flexible_test import FlexibleTest
-from causalinfo.inference.linear_test import LinearTest
 
 _MOST_SYMBOLS = 64
 _WIDEST_WRITTEN_OUT, _FEW_CHANNELS, _FEW_ROWS = 32, 4, 2000
@@ -162,10 +161,6 @@ class PreparedGLM(Prepared):
     def _flexible(self) -> FlexibleTest:
         return FlexibleTest(self.design, self.run)
 
-    @cached_property
-    def _linear(self) -> LinearTest:
-        return LinearTest(self.design, self.run)
-
     def _by_anchor(self, queries: Sequence[Query]) -> Iterator[tuple[Anchor, list[tuple[Query, Link]]]]:
         """The queries' parts with one target column each, in runs that share a fitted model."""
         parts = sorted(
@@ -215,14 +210,14 @@ class PreparedGLM(Prepared):
     def _default(self, queries: Sequence[Query]) -> list[Outcome]:
         """The score test writes its columns out. Where that costs too much, the deviance takes the scores' place."""
         if self.design.signals.tested:  # the deviance of a textbook model holds the background
-            return self._linear.outcomes(queries)
+            return self._flexible.linear.outcomes(queries)
         width, (target, _) = max(len(query.scope) for query in queries), queries[0].target[0]
         sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
         if not sparse and (width <= _WIDEST_WRITTEN_OUT or self.design.series.n_channels <= _FEW_CHANNELS):
             return self._flexible.outcomes(queries)
         varies = any(found.recursive.size for found in self.design.signals.found)
         if varies and not has_long_trials_to_fit(self.design):  # a deviance cannot follow short trials
-            return self._linear.outcomes(queries)
+            return self._flexible.linear.outcomes(queries)
         return self._calibrated(queries)
 
     def _textbook(self, queries: Sequence[Query]) -> list[Outcome]:
