@@ -53,6 +53,8 @@ def _command(function: Callable[..., None]) -> Callable[..., None]:
     }
 
     def gathered(**options: Any) -> None:
+        # The shell leaves the ~ of --save=~/net.nc as it is.
+        options |= {name: each.expanduser() for name, each in options.items() if isinstance(each, Path)}
         built = {
             name: group(**{field.name: options.pop(field.name) for field in fields(group)})
             for name, group in groups.items()
@@ -98,9 +100,7 @@ def compare(
     output.check(data, report)
     series = data.read()
     comparison = graph.run(ci.compare, series, analysis.keywords(series) | {"estimators": split(estimator)})
-    output.deliver(comparison)
-    if report:
-        comparison.report(report)
+    output.deliver(comparison, report)
 
 
 @_command

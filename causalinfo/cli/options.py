@@ -162,16 +162,21 @@ class Output:
         if self.plot and self.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise ValueError(f"--plot is {self.plot}. It must end in .png, .svg or .pdf.")
 
-    def deliver(self, result: Any) -> None:
-        print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result, flush=True)
-        if self.save:
-            result.save(self.save)
-        if self.csv:
-            result.to_csv(self.csv)
-        if self.plot:
-            from causalinfo.plot import save
+    def deliver(self, result: Any, report: Path | None = None) -> None:
+        """Files come first, since a reader such as `head` may close the pipe. A failed one still lets it print."""
+        try:
+            if self.save:
+                result.save(self.save)
+            if self.csv:
+                result.to_csv(self.csv)
+            if report:
+                result.report(report)
+            if self.plot:
+                from causalinfo.plot import save
 
-            save(result, self.plot)
+                save(result, self.plot)
+        finally:
+            print(json.dumps(result.to_dict(), allow_nan=False) if self.as_json else result, flush=True)
 
 
 def stated(options: dict[str, Any]) -> dict[str, Any]:

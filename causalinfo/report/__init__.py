@@ -49,7 +49,7 @@ def write(comparison: Comparison, path: str | PathLike[str]) -> None:
         methods=describe(comparison),
         version=causalinfo.__version__,
     )
-    Path(path).write_text(page, encoding="utf-8")
+    Path(path).expanduser().write_text(page, encoding="utf-8")
 
 
 def _figure(result: Result, kind: str, **options: Any) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -132,3 +133,21 @@ def test_help_loads_no_numerical_library():
     ).stdout.split()
     assert "--report" in words
     assert "numpy" not in words
+
+
+def test_files_are_written_to_the_home_folder_though_the_pipe_is_closed(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = (
+        "compare data.csv --estimator gaussian --lags 1 --json --save=~/a.nc --csv=~/a.csv --report=~/a.html"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", "import sys, causalinfo.cli as cli; sys.exit(cli.main())", *command.split()],
+        stdout=writing,
+        stderr=subprocess.PIPE,
+        env=os.environ | dict.fromkeys(["HOME", "USERPROFILE"], str(home)),
+    )
+    os.close(writing)
+    assert {path.name for path in home.glob("a.*")} == {"a.nc", "a.csv", "a.html"}
+    assert b"Error" not in done.stderr
