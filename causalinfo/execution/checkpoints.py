@@ -3,65 +3,97 @@
 import hashlib
 import json
 import sqlite3
+import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
-from causalinfo import __version__
-from causalinfo.core.design import Design
 from causalinfo.data.errors import DataError
 
-_APPLICATION_ID = 0x43494E46  # "CINF", in SQLite's header
+_APPLICATION_ID = b"CINF"  # bytes 68 to 71 of SQLite's header
+_SEAL = b"causalinfo answer "  # starts each answer, and so tells a checkpoint whose header is damaged
+_TABLE = "CREATE TABLE answers (key TEXT PRIMARY KEY, answer TEXT)"
+_NOT_DAMAGE = sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR
 
 
 class Checkpoint:
-    """A SQLite table from a fingerprint of data, settings and task to that task's answer as JSON.
-
-    Other data or settings have other fingerprints, so their answers are neither reused nor overwritten.
-    """
+    """A SQLite table from a task's fingerprint to its answer, as JSON after a checksum of both."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self.path = Path(path) / "checkpoint.sqlite" if Path(path).is_dir() else Path(path)
-        try:
-            with self._database() as database:
-                if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
-                    raise sqlite3.DatabaseError("it is another program's database")
-                database.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT)")
-        except sqlite3.DatabaseError as error:
-            raise DataError(f"Cannot use {self.path} as a checkpoint: {error}. Give another path.") from error
+        path = Path(path).expanduser()
+        self.path = path / "checkpoint.sqlite" if path.is_dir() else path
+        if self.path.is_file() and self.path.stat().st_size and not _is_a_checkpoint(self.path):
+            raise DataError(f"Cannot use {self.path} as a checkpoint: it is another file. Give another path.")
+        if not self._opens_whole():
+            self._rebuild()
+
+    def get(self, key: str) -> Any:
+        """The stored answer, or None if it is absent or damaged."""
+        with self._database() as database:
+            query = "SELECT CAST(answer AS BLOB) FROM answers WHERE key = ? AND answer NOT NULL"
+            (stored,) = database.execute(query, (key,)).fetchone() or (b"",)
+        text = stored.partition(b"\n")[2]
+        return json.loads(text, object_hook=_decode) if stored == _sealed(key, text) else None
+
+    def put(self, key: str, answer: Any) -> None:
+        stored = _sealed(key, json.dumps(answer, default=_encode).encode())
+        with self._database() as database:
+            database.execute("REPLACE INTO answers VALUES (?, ?)", (key, stored))
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
-            yield database
+        try:
+            with closing(sqlite3.connect(self.path, timeout=60)) as database, database:
+                database.text_factory = bytes  # damaged text need not be UTF-8
+                yield database
+        except (sqlite3.DatabaseError, UnicodeError) as error:
+            raise DataError(f"Cannot use {self.path} as a checkpoint: {error}. Give another path.") from error
 
-    def get(self, key: str) -> Any:
-        """The stored answer, or None."""
+    def _opens_whole(self) -> bool:
+        """Makes the table if there is none. Writing the header shows that answers can be written too."""
+        try:
+            with self._database() as database:
+                database.execute("BEGIN IMMEDIATE")
+                database.execute(f"PRAGMA application_id = {int.from_bytes(_APPLICATION_ID)}")
+                database.execute(_TABLE.replace("TABLE", "TABLE IF NOT EXISTS"))
+                found = database.execute(
+                    "SELECT * FROM pragma_integrity_check, (SELECT max(sql) FROM sqlite_master)"
+                )
+                return found.fetchall() == [(b"ok", _TABLE.encode())]
+        except DataError as refusal:
+            if getattr(refusal.__cause__, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
+                raise
+            return False
+
+    def _rebuild(self) -> None:
+        """A new file with the rows that can still be read. `get` checks each before it is used."""
+        rows: list[tuple[bytes, bytes]] = []
+        with suppress(DataError), self._database() as database:
+            rows += database.execute("SELECT key, answer FROM answers")
+        aside = self.path.replace(f"{self.path}.damaged")
+        warnings.warn(
+            f"The damaged checkpoint is now {aside}. What it lost is computed again.",
+            stacklevel=1,
+        )
+        self._opens_whole()
         with self._database() as database:
-            row = database.execute("SELECT answer FROM answers WHERE key = ?", (key,)).fetchone()
-        return row and json.loads(row[0], object_hook=_decode)
-
-    def put(self, key: str, answer: Any) -> None:
-        with self._database() as database:
-            database.execute("REPLACE INTO answers VALUES (?, ?)", (key, json.dumps(answer, default=_encode)))
+            database.executemany("REPLACE INTO answers VALUES (CAST(? AS TEXT), ?)", rows)
 
 
-def fingerprints(design: Design, work: object, tasks: list[Any]) -> list[str]:
-    """One for each task. Pickles are only hashed, never stored; cloudpickle takes in a user function's code."""
-    series, tested = design.series, design.for_test()
-    labels = series.names, series.kinds, series.sfreq, series.conditions, series.stimuli
-    shared = hashlib.blake2b(repr((__version__, labels, design.depth, design.scan)).encode())
-    for array in (series.values.T, design.values.T, tested.values.T, series.lengths, design.rows):
-        shared.update(np.ascontiguousarray(array).data)
-    shared.update(cloudpickle.dumps(work))
-    return [hashlib.blake2b(shared.digest() + cloudpickle.dumps(task)).hexdigest() for task in tasks]
+def _is_a_checkpoint(path: Path) -> bool:
+    """By the stamp in its header; or, where that is flipped or zeroed, by an answer in it."""
+    with path.open("rb") as file:
+        start = file.read(2**20)
+    plausible = start.startswith(b"SQLite format 3") or not any(start[68:72])
+    return start[68:72] == _APPLICATION_ID or (plausible and _SEAL in start)
+
+
+def _sealed(key: str, text: bytes) -> bytes:
+    return _SEAL + hashlib.sha256(key.encode() + text).hexdigest().encode() + b"\n" + text
 
 
 def _encode(value: np.ndarray | np.generic) -> Any:

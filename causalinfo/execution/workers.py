@@ -70,9 +70,9 @@ class Workers:
     def _keys(self, work: Work, design: Design, tasks: Sequence[Any]) -> list[str]:
         if not self._checkpoint:
             return [""] * len(tasks)
-        from causalinfo.execution.checkpoints import fingerprints
+        from causalinfo.execution.fingerprints import fingerprints
 
-        return fingerprints(design, (work, self.run.seed, self.run.device), list(tasks))
+        return fingerprints(design, (work, self.run.seed, self.run.device), tasks)
 
     def _cluster(self, design: Design) -> "Cluster":
         from causalinfo.execution.cluster import Cluster

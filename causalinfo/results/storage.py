@@ -2,8 +2,11 @@
 
 The root holds two attributes: the format's version, and a JSON outline of the result. Each array is the
 variable `values` of a group named for its place in the result. Loading builds only this package's result types.
+
+The file ends with the SHA-256 of all its other bytes, which netCDF readers ignore.
 """
 
+import hashlib
 import json
 import os
 import pkgutil
@@ -21,11 +24,14 @@ from causalinfo import results
 from causalinfo.data.errors import DataError
 from causalinfo.results.base import Result
 
-FORMAT_VERSION = 2  # format 1 has no backgrounds, so its results load with `background=None`
+FORMAT_VERSION = 3  # format 1 has no backgrounds, so its results load with `background=None`
+_FIRST_WITH_A_CHECKSUM = 3
+_CHECKSUM_BYTES = 32
+_FILE_SIZE_FIELD = {0: slice(40, 48), 2: slice(28, 36), 3: slice(28, 36)}  # by version of HDF5's superblock
 
 
 def save(result: Result, path: str | PathLike[str]) -> None:
-    path = Path(path).resolve()
+    path = Path(path).expanduser().resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path.name}: the folder {path.parent} does not exist.")
     groups: dict[str, xr.Dataset] = {}
@@ -35,6 +41,8 @@ def save(result: Result, path: str | PathLike[str]) -> None:
     try:
         xr.DataTree.from_dict({"/": root, **groups}).to_netcdf(draft, engine="h5netcdf")
         with draft.open("rb+") as written:
+            written.write(hashlib.file_digest(written, "sha256").digest())
+            written.flush()
             os.fsync(written.fileno())
         draft.replace(path)
     finally:
@@ -43,21 +51,38 @@ def save(result: Result, path: str | PathLike[str]) -> None:
 
 def load(path: str | PathLike[str]) -> Any:
     """The result that `result.save(path)` wrote. Nothing in the file is run."""
-    path = Path(path).resolve(strict=True)
+    path = Path(path).expanduser().resolve(strict=True)
     try:
+        has_checksum = _verify(path)
         with xr.open_datatree(path, engine="h5netcdf", decode_timedelta=False, phony_dims="sort") as tree:
             version = tree.attrs["causalinfo_format"]
             if version <= FORMAT_VERSION:
+                if version >= _FIRST_WITH_A_CHECKSUM and not has_checksum:
+                    raise ValueError("its checksum is gone")
                 return _rebuild(
                     json.loads(tree.attrs["outline"]), lambda group: tree[group].to_dataset()["values"].load()
                 )
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise DataError(
-            f"{path} is damaged, or is not a result that causalinfo saved ({error!r}). Recordings open with read()."
+            f"{path} is damaged, or is not a result that causalinfo saved ({error}). "
+            "Restore it from a copy, or compute it again. Recordings open with read()."
         ) from error
     raise DataError(
         f"{path} has format {version}, and this causalinfo reads up to {FORMAT_VERSION}. Upgrade it."
     )
+
+
+def _verify(path: Path) -> bool:
+    """True for a right checksum, and False for a file that ends where HDF5 says it does, as the older formats do.
+
+    Anything else is refused before HDF5 sees it, since damage can send that library into an endless loop.
+    """
+    content = np.memmap(path, mode="r").data
+    if len(content) == int.from_bytes(content[_FILE_SIZE_FIELD.get(content[8], slice(0))], "little"):
+        return False
+    if hashlib.sha256(content[:-_CHECKSUM_BYTES]).digest() != content[-_CHECKSUM_BYTES:]:
+        raise ValueError("its checksum does not match")
+    return True
 
 
 def _outline(value: Any, place: str, groups: dict[str, xr.Dataset]) -> Any:

@@ -1,4 +1,5 @@
 import json
+import os
 
 import h5py
 import numpy as np
@@ -107,3 +108,33 @@ def test_foreign_files_are_refused(attribute, value, message, tmp_path):
         file.attrs[attribute] = value
     with pytest.raises(ci.DataError, match=message):
         ci.load(path)
+
+
+def test_damage_is_refused_before_hdf5_reads_it(tmp_path, monkeypatch, damaged_copies):
+    RESULTS["untested"]().save(path := tmp_path / "net.nc")
+    monkeypatch.setattr(xr, "open_datatree", lambda *_, **__: pytest.fail("HDF5 was given a damaged file"))
+    for content in damaged_copies(path.read_bytes(), flips=200):
+        path.write_bytes(content)
+        with pytest.raises(ci.DataError, match="is damaged"):
+            ci.load(path)
+
+
+def test_only_the_older_formats_load_without_a_checksum(tmp_path):
+    result = RESULTS["network"]()
+    result.save(path := tmp_path / "net.nc")
+    os.truncate(path, path.stat().st_size - 32)
+    with pytest.raises(ci.DataError, match="checksum is gone"):
+        ci.load(path)
+    with h5py.File(path, "r+") as file:
+        file.attrs["causalinfo_format"] = 2
+    assert_same(ci.load(path), result)
+
+
+def test_xarray_reads_a_saved_array_from_the_home_folder(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    result = RESULTS["network"]()
+    result.save("~/net.nc")
+    assert_same(ci.load("~/net.nc"), result)
+    with xr.open_dataset(tmp_path / "net.nc", group="pvalue") as group:
+        xr.testing.assert_equal(group["values"], result.pvalue)
