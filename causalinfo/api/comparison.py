@@ -74,7 +74,7 @@ def compare(
         study = Study.of(series, nodes.roles, settings, workers.run, request)
         plans = make_plans(study, nodes, settings, workers, asked, conditional=conditional, search=search)
         networks = {}
-        for name, assignment in offered.items():
+        for name, assignment in workers.run.each(offered.items(), "estimators"):
             seen = study.seen_by(next(iter(assignment.values())), request)
             grapher = Grapher(seen, nodes, workers, test, alpha, correction)
             kept = [_answerable(study, plan, assignment) for plan in plans]

@@ -48,7 +48,8 @@ class Grapher:
     def mixed_graph(self, parts: Sequence[tuple[Plan, Assignment]]) -> Network:
         """The first plan's network, with the second's as its coupling."""
         prepared: dict[object, Prepared] = {}
-        directed, *coupling = (self._network(plan, assignment, prepared) for plan, assignment in parts)
+        tracked = self.workers.run.each(parts, "links")
+        directed, *coupling = (self._network(plan, assignment, prepared) for plan, assignment in tracked)
         return replace(directed, coupling=coupling[0]) if coupling else directed
 
     def network(self, plan: Plan, assignment: Assignment) -> Network:

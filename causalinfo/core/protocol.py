@@ -112,7 +112,7 @@ class Prepared(ABC):
             )
             return self.estimator.prepare(design, self.run).estimate([moved])[0].value
 
-        return np.array([refit(draw) for draw in draws])
+        return np.array([refit(draw) for draw in self.run.each(draws, "surrogates")])
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
         """A confidence interval. This is the jackknife over blocks of time, which repeats no row."""

@@ -1,17 +1,16 @@
-"""Tasks on a Dask cluster, through joblib's backend. Needs the `cluster` extra."""
+"""Tasks on a Dask cluster. Needs the `cluster` extra."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import joblib
-from distributed import Client, WorkerPlugin
+from distributed import Client, WorkerPlugin, as_completed
 
 from causalinfo.core.design import Design
+from causalinfo.execution.progress import tell
 
-# By name, on each worker and on the client, where joblib runs the tasks if the cluster has a single thread.
-_designs: dict[str, Design] = {}
+_designs: dict[str, Design] = {}  # by name, on each worker
 
 
 class _Holder(WorkerPlugin):
@@ -30,17 +29,22 @@ class _Holder(WorkerPlugin):
 class Cluster:
     def __init__(self, client: Client, design: Design) -> None:
         self.client, self.name = client, f"causalinfo-{uuid.uuid4().hex}"
-        _designs[self.name] = design
+        self._futures: list[Any] = []
         client.register_plugin(_Holder(self.name, design))
+        if not client.nthreads():
+            tell("The cluster has no workers yet. The work starts when the first one does.")
 
     def completed(self, calls: Sequence[Callable[[Design], Any]]) -> Iterator[tuple[int, Any]]:
-        """Each call's position and answer, as they finish."""
-        tasks = [joblib.delayed(partial(_call, self.name, i, call))() for i, call in enumerate(calls)]
-        with joblib.parallel_config(backend="dask", client=self.client):
-            yield from joblib.Parallel(n_jobs=-1, batch_size=1, return_as="generator_unordered")(tasks)
+        """Each call's position and answer, as they finish.
+
+        Joblib's Dask backend would give up on workers that are still queued, and run all here if it saw just one.
+        """
+        tasks = (partial(_call, self.name, i, call) for i, call in enumerate(calls))
+        self._futures = [self.client.submit(task, key=f"causalinfo-{uuid.uuid4().hex}") for task in tasks]
+        return (future.result() for future in as_completed(self._futures))
 
     def close(self) -> None:
-        _designs.pop(self.name, None)
+        self.client.cancel(self._futures)
         self.client.unregister_worker_plugin(self.name)
 
 

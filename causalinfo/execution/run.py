@@ -3,9 +3,7 @@
 import hashlib
 import re
 import shutil
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property, wraps
@@ -17,12 +15,14 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
+from causalinfo.data.errors import DataError
+from causalinfo.execution.progress import one_display, opened
+from causalinfo.execution.threads import on_threads
+
 Rng = int | np.random.Generator | None
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Arguments = ParamSpec("Arguments")
-
-_SECONDS_BEFORE_A_BAR = 2
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,7 @@ class Run:
     @classmethod
     def of(cls, rng: Rng, n_jobs: int | None, device: str, progress: bool | None) -> "Run":
         """From the options as users give them. Their defaults are None, None, "auto" and None."""
-        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(device)):
-            raise ValueError(f"device is {device!r}. It must be 'auto', 'cpu', 'cuda' or 'cuda:N'.")
-        if str(device).startswith("cuda") and not _has_cuda():
-            raise ValueError(
-                f"device is {device!r}, but torch finds no CUDA GPU. Use device='cpu' or 'auto'."
-            )
+        require_device(str(device))
         return cls(_seed(rng), _thread_count(n_jobs), str(device), progress)
 
     def torch_device(self) -> str:
@@ -58,19 +53,27 @@ class Run:
         return np.random.default_rng(int.from_bytes(digest))
 
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item], label: str = "") -> list[Answer]:
-        """On `n_jobs` threads, in order. With a label, long work shows a bar."""
+        """On `n_jobs` threads, in order. With a label, it counts towards the call's progress."""
         if self.n_jobs == 1 or len(items) < 2:
-            return list(self.track(map(function, items), len(items), label))
-        with ThreadPoolExecutor(self.n_jobs) as pool:  # on Ctrl-C, its map cancels what has not started
-            return list(self.track(pool.map(function, items), len(items), label))
+            return [function(item) for item in self.each(items, label)]
+        if not label:
+            return on_threads(function, items, self.n_jobs)
+        with opened(label, len(items), self.progress) as stage:
+            return on_threads(lambda item: stage.counted(function(item)), items, self.n_jobs)
 
-    def track(self, items: Iterable[Item], total: int, label: str) -> Iterable[Item]:
-        shown = self.progress if self.progress is not None else _is_watched()
-        if not (shown and label):
-            return items
-        from tqdm.auto import tqdm
+    def each(self, items: Collection[Item], label: str) -> Iterator[Item]:
+        """For a loop that counts towards the call's progress."""
+        return self.track(items, len(items), label)
 
-        return tqdm(items, label, total, leave=False, delay=0 if self.progress else _SECONDS_BEFORE_A_BAR)
+    def track(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+        """Like `each`, for items that are made as they are needed."""
+        if not label:
+            yield from items
+            return
+        with opened(label, total, self.progress) as stage:
+            for item in items:
+                yield item
+                stage.counted(item)
 
 
 class _BlasHold:
@@ -100,14 +103,34 @@ _ONE_BLAS_THREAD = _BlasHold()
 
 
 def reproducible(verb: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
-    """Holds BLAS to one thread, whose sums do not depend on the core count. `Run.map` spreads the work."""
+    """Wraps every public call. It holds BLAS to one thread, whose sums do not depend on the core count.
+
+    It also gives the call one progress bar, and explains two failures that no check can always foresee.
+    """
 
     @wraps(verb)
     def held(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
-        with _ONE_BLAS_THREAD:
-            return verb(*args, **kwargs)
+        try:
+            with _ONE_BLAS_THREAD, one_display():
+                return verb(*args, **kwargs)
+        except MemoryError as error:
+            raise DataError(
+                f"The memory ran out ({str(error) or 'no more is allowed'}). Use fewer channels, lags or rows."
+            ) from error
+        except np.linalg.LinAlgError as error:
+            raise DataError(
+                f"A model cannot be fitted ({error}): some channel hardly varies, or the others determine it. "
+                "Leave out channels with very few spikes or changes, or use fewer lags."
+            ) from error
 
     return held
+
+
+def require_device(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise ValueError(f"device is {device!r}. It must be 'auto', 'cpu', 'cuda' or 'cuda:N'.")
+    if device.startswith("cuda") and not _has_cuda():
+        raise ValueError(f"device is {device!r}, but torch finds no CUDA GPU. Use device='cpu' or 'auto'.")
 
 
 def _seed(rng: Rng) -> int:
@@ -131,10 +154,6 @@ def _core_count() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
-
-
-def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @cache

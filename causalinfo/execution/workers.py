@@ -8,7 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 from causalinfo.core.design import Design
-from causalinfo.execution.run import Rng, Run, reproducible
+from causalinfo.execution.run import Rng, Run, reproducible, require_device
 
 if TYPE_CHECKING:
     from causalinfo.execution.cluster import Cluster
@@ -26,7 +26,9 @@ class Workers:
     ) -> None:
         self._client = _dask_client(n_jobs)
         self._clusters: dict[int, tuple[Design, Cluster]] = {}
-        self.run = Run.of(rng, None if self._client else n_jobs, device, progress)
+        # A cluster's GPUs are on its workers, and so the steps that run here do without one.
+        self._device, here = str(device), "cpu" if self._client and str(device).startswith("cuda") else device
+        self.run = Run.of(rng, None if self._client else n_jobs, here, progress)
         self._checkpoint = None
         if checkpoint is not None:
             from causalinfo.execution.checkpoints import Checkpoint
@@ -50,7 +52,7 @@ class Workers:
         answers = [self._checkpoint and self._checkpoint.get(key) for key in keys]
         waiting = [position for position, answer in enumerate(answers) if answer is None]
         alone = len(waiting) == 1 and not self._client
-        run = self.run if alone else replace(self.run, n_jobs=1, progress=False)
+        run = self.run if alone else replace(self.run, n_jobs=1, device=self._device, progress=False)
         calls = [partial(_perform, work, run, tasks[position]) for position in waiting]
 
         def keep(turn: int, answer: Any) -> None:
@@ -62,9 +64,7 @@ class Workers:
             for turn, answer in self.run.track(self._cluster(design).completed(calls), len(calls), label):
                 keep(turn, answer)
         else:
-            self.run.map(
-                lambda turn: keep(turn, calls[turn](design)), range(len(calls)), "" if alone else label
-            )
+            self.run.map(lambda turn: keep(turn, calls[turn](design)), range(len(calls)), label)
         return answers
 
     def _keys(self, work: Work, design: Design, tasks: Sequence[Any]) -> list[str]:
@@ -72,7 +72,7 @@ class Workers:
             return [""] * len(tasks)
         from causalinfo.execution.fingerprints import fingerprints
 
-        return fingerprints(design, (work, self.run.seed, self.run.device), tasks)
+        return fingerprints(design, (work, self.run.seed, self._device), tasks)
 
     def _cluster(self, design: Design) -> "Cluster":
         from causalinfo.execution.cluster import Cluster
@@ -84,6 +84,7 @@ class Workers:
 
 @reproducible
 def _perform(work: Work, run: Run, task: Any, design: Design) -> Any:
+    require_device(run.device)
     return work(design, run, task)
 
 

@@ -39,7 +39,9 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
     if test is None:
         return [Answer(estimate, None) for estimate in estimates]
     if isinstance(test, Surrogates):
-        outcomes = [resample(prepared, query, test, family) for query in queries]
+        outcomes = [
+            resample(prepared, query, test, family) for query in prepared.run.each(queries, "surrogates")
+        ]
     else:
         outcomes = by_name[test](queries)
     design = prepared.design.for_test()

@@ -11,6 +11,7 @@ from causalinfo.core import nulls
 from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.protocol import Outcome, Prepared
 from causalinfo.core.query import Query
+from causalinfo.execution.memory import require_memory
 from causalinfo.inference.innovations import Innovations
 
 _NULLS: Sequence[type[nulls.Null]] = (
@@ -24,7 +25,7 @@ _NULLS: Sequence[type[nulls.Null]] = (
 METHODS = {null.name: null for null in _NULLS}
 _SIZED = ("block", "local", "innovations")
 
-_FIRST_DRAWS = 16
+_FIRST_DRAWS, _DRAWS_AT_ONCE = 16, 4096
 _EXCEEDANCES_TO_STOP = 20  # which leaves p uncertain by about a fifth of itself
 _EXCEEDANCES_TO_STOP_IN_A_FAMILY = 6
 _LEAST_DRAWS_FOR_A_TAIL = 40
@@ -83,7 +84,7 @@ def resample(prepared: Prepared, query: Query, test: Surrogates, family: int) ->
     observed, null = prepared.observed(query, method), np.empty(0)
     enough = _EXCEEDANCES_TO_STOP if family == 1 else _EXCEEDANCES_TO_STOP_IN_A_FAMILY
     for draws in _rounds(test):
-        null = np.append(null, prepared.resampled(query, method, draws))
+        null = np.concatenate([null, *_in_parts(prepared, query, method, draws)])
         reached = np.flatnonzero(_reaches(null, observed))
         if test.early_stop and len(reached) >= enough:  # Besag and Clifford's p-value
             pvalue = enough / (int(reached[enough - 1]) + 1)
@@ -114,6 +115,16 @@ def tail_probability(observed: float, null: np.ndarray) -> float:
 def _reaches(null: np.ndarray, observed: float) -> np.ndarray:
     """Ties count, even through rounding, and so does a draw that failed."""
     return ~(null < observed - (1e-12 * abs(observed) if np.isfinite(observed) else 0))
+
+
+def _in_parts(prepared: Prepared, query: Query, null: nulls.Null, draws: range) -> Iterator[np.ndarray]:
+    """So that an estimator's memory does not grow with the draws."""
+    require_memory(
+        16 * draws.stop, f"{draws.stop:,} surrogates", "Lower n_resamples, or set early_stop=True."
+    )
+    firsts = range(0, len(draws), _DRAWS_AT_ONCE)
+    for first in prepared.run.each(firsts, "surrogates"):
+        yield prepared.resampled(query, null, draws[first : first + _DRAWS_AT_ONCE])
 
 
 def _rounds(test: Surrogates) -> Iterator[range]:

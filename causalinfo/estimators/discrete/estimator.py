@@ -211,7 +211,7 @@ class PreparedDiscrete(Prepared):
             return alphabet.states(columns).tally().states.codes[:, None]
 
         table, size, deviances = self._table(query), max(_ROWS_AT_ONCE // self.design.n_rows, 8), []
-        for first in range(0, len(draws), size):
+        for first in self.run.each(range(0, len(draws), size), "surrogates"):
             rngs = null.generators(self.run, self.design, query, draws[first : first + size])
             pool, index = null.sources(self.design, query, rngs, read)
             deviances.append(with_other_sources(table, pool[:, 0], index))

@@ -45,7 +45,9 @@ class Nearest(Prepared):
         """The statistic of named surrogates, for any version of the source."""
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
-        return [Estimate(float(self.local(query).mean())) for query in queries]
+        return [
+            Estimate(float(self.local(query).mean())) for query in self.run.each(queries, self.estimator.name)
+        ]
 
     def tests(self) -> Mapping[str, Test]:
         return {"auto": lambda queries: self._test.outcomes(queries)}
@@ -66,7 +68,7 @@ class Nearest(Prepared):
             return batches.estimates(*null.sources(self.design, query, rngs, self._read_source))
 
         firsts = range(0, len(draws), size)
-        return np.concatenate(list(self.run.track(map(estimates, firsts), len(firsts), "surrogates")))
+        return np.concatenate([estimates(first) for first in self.run.each(firsts, "surrogates")])
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
         """From estimates on disjoint parts, since a repeated row would be its own neighbour.

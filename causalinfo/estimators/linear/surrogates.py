@@ -49,6 +49,7 @@ def surrogate_products(
     design: Design, gram: Gram, query: Query, null: Null, draws: range, run: Run
 ) -> SurrogateProducts:
     step = max(_DRAWN_CELLS // (design.n_rows * len(query.source)), 1)
-    batches = (null.generators(run, design, query, draws[i : i + step]) for i in range(0, len(draws), step))
+    firsts = run.each(range(0, len(draws), step), "surrogates")
+    batches = (null.generators(run, design, query, draws[first : first + step]) for first in firsts)
     parts = [SurrogateProducts.of(gram, null.sources(design, query, rngs)) for rngs in batches]
     return SurrogateProducts(*map(np.concatenate, zip(*parts, strict=True)))
