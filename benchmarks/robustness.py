@@ -48,6 +48,7 @@ OVERSIZE = [
         (LONG, "ci.transfer_entropy", f"x, 0, 1, lags=20_000, estimator='{name}'")
         for name in ("ksg", "kernel", "neural")
     ),
+    ("spikes(100_000, 2)", "ci.network", "x, lags=20_000"),
     (LONG, "ci.granger", "x, 0, 1, source_lags=range(1, 40_000)"),
     (LONG, "ci.entropy_rate", "x, 0, lags=20_000"),
     (LONG, "ci.delay_scan", "x, 0, 1, delays=range(1, 10**9)"),

@@ -28,6 +28,7 @@ from causalinfo.execution.run import Run, reproducible
 from causalinfo.numerics.gram import by_lag
 from causalinfo.results.model import VARModel
 from causalinfo.selection.orders import LINEAR_CEILING, Order, chosen_order, order_ceiling
+from causalinfo.study.size import require_room_for_columns
 
 _DEGREES = {"constant": 0, "linear": 1, "quadratic": 2}
 
@@ -67,6 +68,7 @@ def fit_var(
         raise ValueError(f"trend is {trend!r}. It must be one of {tuple(_DEGREES)}.")
     series, size = _modelled_first(as_series(data), channels, exogenous)
     textbook = trend != "constant" or exogenous is not None
+    require_room_for_columns(series, lags, [Gaussian()])
     whole = Design(signals_of(series, evoked, background, Run(), textbook=textbook))
     if reason := symbols_among(whole, present(range(series.n_channels))):
         raise DataError(reason)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from causalinfo.core.lags import LagsLike, require_positive_integer
 from causalinfo.core.measures import Side, measure_named
 from causalinfo.core.protocol import Estimator
 from causalinfo.core.signals import Evoked
-from causalinfo.core.windows import sliding_windows
+from causalinfo.core.windows import count_windows, sliding_windows
 from causalinfo.data.series import Channels
 from causalinfo.estimators import EstimatorLike, estimator_named
 from causalinfo.estimators.linear.routes import make_panels
@@ -117,6 +116,10 @@ def contrast(
     recordings = open_sides([first] if second is None else [first, second], unit, paired)
     involved, nodes = open_links(recordings[0][0], source, target, channels, given)
     sides = [[series.pick(involved.names) for series in each] for each in recordings]
+    size = nodes.n_links * (1 if window is None else count_windows(involved, window, step))
+    size *= 1 if frequencies is None else np.size(frequencies)
+    remedy = "Ask for fewer links, windows, frequencies or resamples."
+    require_memory(8 * _COPIES_OF_THE_SCORES * size * n_resamples, f"A contrast of {size:,} values", remedy)
     request = Request(lags, evoked, background)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
         cleaned = partial(
@@ -136,11 +139,6 @@ def contrast(
         groups = suited_groups(study, plan, assignment)
         links = [link for _, group in groups for link in group]
         probe, axes = _probe(study.design, nodes, groups, conditional, band, frequencies, window, step)
-        size = len(links) * prod(map(len, axes.values()))
-        remedy = "Ask for fewer links, windows, frequencies or resamples."
-        require_memory(
-            8 * _COPIES_OF_THE_SCORES * size * n_resamples, f"A contrast of {size:,} values", remedy
-        )
         permuter = Permuter(pool, study.design, probe, workers, n_resamples, paired)
         found = permuter.trials() if unit == "trial" else permuter.subjects()
         at_least = np.zeros(len(links)) if second is None else permuter.link_pvalues()

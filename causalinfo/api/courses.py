@@ -19,7 +19,7 @@ from causalinfo.core.measures import Side, measure_named
 from causalinfo.core.protocol import Estimate, Estimator, Outcome
 from causalinfo.core.query import Query
 from causalinfo.core.signals import Evoked
-from causalinfo.core.windows import Window, sliding_windows
+from causalinfo.core.windows import Window, count_windows, sliding_windows
 from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels
@@ -33,6 +33,7 @@ from causalinfo.selection.orders import Order
 from causalinfo.study.assignment import assign, distinct, make_plans, suited_groups
 from causalinfo.study.batches import Examiner, tabulate
 from causalinfo.study.nodes import NodesLike, open_links, open_pair
+from causalinfo.study.size import require_room_for_links
 from causalinfo.study.study import Request, Study
 
 
@@ -72,6 +73,7 @@ def time_course(
     correction = checked_correction(correction, alpha, ("fdr", "holm", "bonferroni", "none"))
     asked = [(measure_named(measure), side)]
     series, nodes = open_links(data, source, target, channels, given)
+    require_room_for_links(nodes.n_links, count_windows(series, window, step))
     assignment = assign(estimator, series, nodes)
     with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
         study = Study.of(

@@ -12,7 +12,7 @@ from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike, exact_lags, is_automatic
 from causalinfo.core.measures import TRANSFER_ENTROPY, Roles, Side
 from causalinfo.core.protocol import Estimator
-from causalinfo.core.signals import Evoked, Signals
+from causalinfo.core.signals import Evoked, Signals, within_gaps
 from causalinfo.data.checks import remarks
 from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators import EstimatorLike, choose_estimator
@@ -50,8 +50,8 @@ def delay_scan(
 ) -> DelayScan:
     """The transfer entropy from one lag of the source at a time, on the same rows, and the lag where it peaks.
 
-    `delays` are in samples: by default 1 to 50, or to a quarter of a shorter trial. `lags` is the order of
-    the target and of `given` alone. The p-value is the peak's, corrected by Holm's method for all the delays.
+    `delays` are in samples: by default 1 to 50, or fewer in short trials and between frequent gaps. `lags` is the
+    order of the target and of `given` alone. The p-value is the peak's, corrected by Holm's method for all the delays.
     The other options are those of `transfer_entropy`.
     """
     series, roles = open_pair(data, source, target, given)
@@ -91,7 +91,8 @@ def _peak(values: np.ndarray, pvalues: np.ndarray) -> int:
 
 def _delays(series: TimeSeries, delays: Iterable[int] | None) -> tuple[int, ...]:
     if delays is None:
-        return tuple(range(1, min(max(int(np.median(series.lengths)) // 4, 1), _LONGEST_DELAY) + 1))
+        longest = int(np.clip(np.median(series.lengths) // 4, 1, _LONGEST_DELAY))
+        return tuple(range(1, within_gaps(series, longest) + 1))
     if not isinstance(delays, Iterable) or not (listed := exact_lags("delays", delays)):
         raise ValueError(f"delays is {delays!r}. It must list the delays to try, such as range(1, 31).")
     return listed

@@ -59,6 +59,10 @@ class Grapher:
         groups = suited_groups(self.study, plan, assignment)
         links = [link for _, group in groups for link in group]
         entries = []
+        if (
+            isinstance(self.test, Surrogates) and self.correction == "max"
+        ):  # all links' draws, and their ranks
+            replace(self.test, early_stop=False).require_room(4 * len(links))
         for estimator, group in groups:
             examiner = Examiner(estimator, self.test, len(links), self._shared_null(), prepared)
             entries += examine(self.workers, self.study.design, examiner, [link.query for link in group])

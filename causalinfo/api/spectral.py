@@ -13,14 +13,20 @@ from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import LagsLike, require_positive_integer
 from causalinfo.core.measures import TRANSFER_ENTROPY
 from causalinfo.core.query import present
-from causalinfo.core.signals import Evoked
+from causalinfo.core.signals import Evoked, within_gaps
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries, as_series
 from causalinfo.estimators.linear.gaussian import Gaussian, symbols_among
 from causalinfo.estimators.linear.localization import frequency_pvalues
 from causalinfo.estimators.linear.multitaper import Multitaper, MultitaperRoute, Tapering
-from causalinfo.estimators.linear.routes import Panel, Route, VarRoute, frequency_grid, make_panels
-from causalinfo.execution.memory import require_memory
+from causalinfo.estimators.linear.routes import (
+    Panel,
+    Route,
+    VarRoute,
+    frequency_grid,
+    make_panels,
+    require_spectra_memory,
+)
 from causalinfo.execution.run import Rng, reproducible
 from causalinfo.execution.workers import Workers
 from causalinfo.inference.answers import TestLike
@@ -35,7 +41,6 @@ from causalinfo.study.study import Request, Study
 
 Method = Literal["var", "multitaper"] | Multitaper
 
-_BYTES_A_CELL = 128  # for each link and frequency: the measures, and the complex arrays behind them
 _CORRECTIONS = ("holm", "bonferroni", "fdr", "none")
 _MAYBE_EXACT = 7  # rounding can leave an exact prediction with a value not much above this
 
@@ -96,8 +101,11 @@ def spectral_granger(
     if confidence_level is not None and not 0 < confidence_level < 1:
         raise ValueError(f"confidence_level is {confidence_level}. It must lie between 0 and 1, or be None.")
     series, nodes = open_nodes(_with_rate(as_series(data), sfreq), channels, given)
+    _refuse_lone_spikes(series.take(nodes.channels))
+    if not tapers:
+        require_spectra_memory(series.n_channels, n_freqs or len(frequency_grid(series.sfreq, 1)))
     if tapers and test is None and lags == "auto":  # only the check for mixing will use them
-        lags = int(np.clip(series.lengths.max() // 4, 1, 10))
+        lags = within_gaps(series, int(np.clip(series.lengths.max() // 4, 1, 10)))
     with Workers(rng, n_jobs, device, progress) as workers:
         study = Study.of(
             series, nodes.roles, [Gaussian()], workers.run, Request(lags, evoked, background, test)
@@ -118,6 +126,18 @@ def _checked_method(method: Method, n_freqs: int | None) -> Multitaper | None:
     if n_freqs is not None and require_positive_integer("n_freqs", n_freqs) < 2:
         raise ValueError("n_freqs is 1. It must be at least 2, for 0 and the Nyquist frequency.")
     return method if isinstance(method, Multitaper) else Multitaper() if method == "multitaper" else None
+
+
+def _refuse_lone_spikes(series: TimeSeries) -> None:
+    """Tests and bands leave out a part of the rows at a time, and such a channel is constant in one of the rests."""
+    for name, values in zip(series.names, series.values.T, strict=True):
+        if 1 in (
+            np.count_nonzero(values > np.fmin.reduce(values)),
+            np.count_nonzero(values < np.fmax.reduce(values)),
+        ):
+            raise DataError(
+                f"Channel {name!r} is constant but for one sample, so it has no spectrum to fit. Leave it out."
+            )
 
 
 def _with_rate(series: TimeSeries, sfreq: float | None) -> TimeSeries:
@@ -157,17 +177,11 @@ class _Spectra:
         design, order = self.study.design, self.study.order.order
         if self.tapers:
             tapering = Tapering(design.at_depth(0), self.tapers)
-            self._require_memory(tapering.n_fft // 2)
+            require_spectra_memory(design.series.n_channels, tapering.n_fft // 2)
             return MultitaperRoute.of(tapering, self.panels)
-        self._require_memory(
-            max(self.n_freqs or len(frequency_grid(design.series.sfreq, order)), order**2 // 4)
-        )
         frequencies = frequency_grid(design.series.sfreq, order, self.n_freqs)
+        require_spectra_memory(design.series.n_channels, max(len(frequencies), order**2 // 4))
         return VarRoute.of(design, order, frequencies, self.panels)
-
-    def _require_memory(self, cells_a_link: int) -> None:
-        n_bytes = _BYTES_A_CELL * cells_a_link * self.study.design.series.n_channels**2
-        require_memory(n_bytes, "These spectra", "Use fewer channels, frequencies or lags.")
 
     @property
     def frequencies(self) -> np.ndarray:

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
+from operator import length_hint
 from typing import Literal, NamedTuple
+
+from causalinfo.execution.memory import require_memory
 
 CRITERIA = ("auto", "aic", "bic", "hq")
 
@@ -56,6 +59,7 @@ def exact_lags(name: str, lags: Iterable[int]) -> tuple[int, ...]:
         raise ValueError(
             f"{name} is {lags!r}. It must list exact lags, such as [{lags!r}]; `lags` sets an order."
         )
+    require_memory(100 * length_hint(lags), f"The list of {name}", "List fewer.")
     return tuple(sorted({require_positive_integer(f"A lag in {name}", lag) for lag in lags}))
 
 

@@ -251,6 +251,18 @@ def history_of(valid: np.ndarray) -> np.ndarray:
     return samples if valid.all() else samples - np.maximum.accumulate(np.where(valid, -1, samples)) - 1
 
 
+def within_gaps(series: TimeSeries, ceiling: int) -> int:
+    """A ceiling on the lags, lowered until missing samples cost at most half of the rows that the trials allow."""
+    valid, time = ~series.mask, series.time_of_sample
+    if valid.all():
+        return ceiling
+    with_gaps, without = (
+        np.bincount(np.minimum(history[valid], ceiling), minlength=ceiling + 1)[::-1].cumsum()[::-1]
+        for history in (np.minimum(history_of(valid), time), time)
+    )
+    return max(int(np.argmax(np.append(2 * with_gaps < without, True))) - 1, 1)
+
+
 def _joined(parts: Sequence[Signals], channel: int) -> Found:
     found = [part.found[channel] for part in parts]
     width = parts[0].width(channel)

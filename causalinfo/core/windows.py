@@ -6,6 +6,7 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.data.errors import DataError
+from causalinfo.data.series import TimeSeries
 
 
 class Window(NamedTuple):
@@ -20,8 +21,7 @@ class Window(NamedTuple):
 
 def sliding_windows(design: Design, window: float, step: float | None) -> tuple[list[Window], np.ndarray]:
     """The windows that hold data, and the times of their centres. The step defaults to half a window."""
-    width = _samples(design, "window", window)
-    stride = max(width // 2, 1) if step is None else _samples(design, "step", step)
+    width, stride = _in_samples(design.series, window, step)
     rows_before = np.concatenate(([0], np.cumsum(np.bincount(design.time))))
     firsts = np.arange(design.depth, len(rows_before) - width, stride)
     if not firsts.size:
@@ -37,8 +37,18 @@ def sliding_windows(design: Design, window: float, step: float | None) -> tuple[
     ) / 2
 
 
-def _samples(design: Design, name: str, span: float) -> int:
-    sfreq = design.series.sfreq
+def count_windows(series: TimeSeries, window: float, step: float | None) -> int:
+    """Roughly, since the lags are not yet known."""
+    width, stride = _in_samples(series, window, step)
+    return max(int(np.median(series.lengths) - width) // stride, 1)
+
+
+def _in_samples(series: TimeSeries, window: float, step: float | None) -> tuple[int, int]:
+    width = _samples(series.sfreq, "window", window)
+    return width, max(width // 2, 1) if step is None else _samples(series.sfreq, "step", step)
+
+
+def _samples(sfreq: float | None, name: str, span: float) -> int:
     if (samples := round(span * (sfreq or 1))) < 1:
         unit = f"seconds, at {sfreq:g} Hz" if sfreq else "samples, as the data has no sfreq"
         raise ValueError(f"{name} is {span}, which is less than one sample. It is in {unit}.")

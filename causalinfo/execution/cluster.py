@@ -29,7 +29,7 @@ class _Holder(WorkerPlugin):
 class Cluster:
     def __init__(self, client: Client, design: Design) -> None:
         self.client, self.name = client, f"causalinfo-{uuid.uuid4().hex}"
-        self._futures: list[Any] = []
+        self._unfinished = as_completed(loop=client.loop)
         client.register_plugin(_Holder(self.name, design))
         if not client.nthreads():
             tell("The cluster has no workers yet. The work starts when the first one does.")
@@ -40,11 +40,13 @@ class Cluster:
         Joblib's Dask backend would give up on workers that are still queued, and run all here if it saw just one.
         """
         tasks = (partial(_call, self.name, i, call) for i, call in enumerate(calls))
-        self._futures = [self.client.submit(task, key=f"causalinfo-{uuid.uuid4().hex}") for task in tasks]
-        return (future.result() for future in as_completed(self._futures))
+        self._unfinished.update(
+            [self.client.submit(task, key=f"causalinfo-{uuid.uuid4().hex}") for task in tasks]
+        )
+        return (future.result() for future in self._unfinished)
 
     def close(self) -> None:
-        self.client.cancel(self._futures)
+        self.client.cancel(list(self._unfinished.futures))
         self.client.unregister_worker_plugin(self.name)
 
 

@@ -4,7 +4,6 @@ import hashlib
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, cached_property, wraps
 from numbers import Integral
@@ -13,7 +12,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from causalinfo.data.errors import DataError
 from causalinfo.execution.progress import one_display, opened
@@ -80,7 +79,7 @@ class _BlasHold:
     """The limit is the whole process's, so the first call in sets it and the last call out lifts it."""
 
     def __init__(self) -> None:
-        self.lock, self.calls, self.restore = Lock(), 0, ExitStack()
+        self.lock, self.calls = Lock(), 0
 
     @cached_property
     def libraries(self) -> ThreadpoolController:
@@ -89,14 +88,16 @@ class _BlasHold:
     def __enter__(self) -> None:
         with self.lock:
             if not self.calls:
-                self.restore.enter_context(self.libraries.limit(limits=1))
+                self.limit = self.libraries.limit(limits=1)
+                OpenBLASController.clear_controlling_thread()  # or no other thread could lift the limit
             self.calls += 1
 
     def __exit__(self, *error: object) -> None:
         with self.lock:
             self.calls -= 1
             if not self.calls:
-                self.restore.close()
+                self.limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 _ONE_BLAS_THREAD = _BlasHold()

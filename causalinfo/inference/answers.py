@@ -35,6 +35,8 @@ def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family:
             f"The {prepared.estimator.name} estimator has no test {test!r}. "
             f"Use one of {tuple(by_name)}, Surrogates(...), or None for no test."
         )
+    if isinstance(test, Surrogates):
+        test.require_room(len(queries))
     estimates = prepared.estimate(queries)
     if test is None:
         return [Answer(estimate, None) for estimate in estimates]

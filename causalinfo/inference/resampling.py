@@ -70,6 +70,13 @@ class Surrogates:
         if require_positive_integer("size", self.size) == 1 and self.method != "block":
             raise ValueError("size is 1, and a cell of one row has nothing to trade. Use 2 or more.")
 
+    def require_room(self, n_tests: int) -> None:
+        """Each test keeps its draws."""
+        n_bytes = 0 if self.early_stop else 8 * (n_tests + 1) * self.n_resamples
+        require_memory(
+            n_bytes, f"{self.n_resamples:,} surrogates", "Lower n_resamples, or set early_stop=True."
+        )
+
     def null(self) -> nulls.Null:
         sized: dict[str, Any] = {} if self.size is None else {"size": self.size}
         return nulls.Custom(function=self.method) if callable(self.method) else METHODS[self.method](**sized)
@@ -119,11 +126,7 @@ def _reaches(null: np.ndarray, observed: float) -> np.ndarray:
 
 def _in_parts(prepared: Prepared, query: Query, null: nulls.Null, draws: range) -> Iterator[np.ndarray]:
     """So that an estimator's memory does not grow with the draws."""
-    require_memory(
-        16 * draws.stop, f"{draws.stop:,} surrogates", "Lower n_resamples, or set early_stop=True."
-    )
-    firsts = range(0, len(draws), _DRAWS_AT_ONCE)
-    for first in prepared.run.each(firsts, "surrogates"):
+    for first in prepared.run.each(range(0, len(draws), _DRAWS_AT_ONCE), "surrogates"):
         yield prepared.resampled(query, null, draws[first : first + _DRAWS_AT_ONCE])
 
 

@@ -41,8 +41,7 @@ class Gram:
     def __init__(self, table: Table, columns: Iterable[Column]) -> None:
         self.table, self.columns = table, tuple(columns)
         self.position = {column: i for i, column in enumerate(self.columns)}
-        width = len(self.columns)
-        require_memory(80 * width**2, f"A linear fit on {width:,} columns", "Use fewer lags or channels.")
+        require_gram_memory(len(self.columns))
         products, sums = _moments(table, self.columns)
         self.means = sums / table.n_rows
         self.matrix = products - np.outer(sums, self.means)
@@ -89,6 +88,10 @@ class Gram:
             block = self.centred(self.columns, rows)
             root = lapack.dtpqrt(0, min(width, 32), root, block, overwrite_a=True, overwrite_b=True)[0]
         return root
+
+
+def require_gram_memory(width: int) -> None:
+    require_memory(80 * width**2, f"A linear fit on {width:,} columns", "Use fewer lags or channels.")
 
 
 def by_lag(channels: Iterable[int], lags: Iterable[int]) -> Columns:

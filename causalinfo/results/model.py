@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators.linear.fit import spectral_radius
-from causalinfo.estimators.linear.routes import frequency_grid
+from causalinfo.estimators.linear.routes import frequency_grid, require_spectra_memory
 from causalinfo.estimators.linear.spectra import flow_shares, var_causality, whitening_filter
 from causalinfo.execution.run import reproducible
 from causalinfo.numerics.statespace import conditional_indices, geweke_indices
@@ -132,6 +132,7 @@ class VARModel(Result):
     def spectra(self, n_freqs: int | None = None) -> xr.Dataset:
         """Conditional "granger" causality, "total" interdependence, "pdc" and "dtf", as in `spectral_granger`."""
         arrays, sizes = self._stable_arrays(), (1,) * len(self.names)
+        require_spectra_memory(len(sizes), n_freqs or len(frequency_grid(self.sfreq, self.order)))
         frequencies = frequency_grid(self.sfreq, self.order, n_freqs)
         causality = var_causality(*arrays, sizes, frequencies, total=True)
         found = (

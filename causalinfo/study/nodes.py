@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from causalinfo.core.measures import Roles
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels, TimeSeries, as_series
+from causalinfo.study.size import require_room_for_links
 
 NodesLike = Channels | Mapping[str, Channels] | None
 
@@ -23,6 +24,10 @@ class Nodes(NamedTuple):
     @property
     def channels(self) -> tuple[int, ...]:
         return tuple(chain.from_iterable(self.blocks))
+
+    @property
+    def n_links(self) -> int:
+        return 1 if self.one_link else len(self.names) * (len(self.names) - 1)
 
     @property
     def roles(self) -> Roles:
@@ -54,6 +59,7 @@ def open_nodes(data: Any, channels: NodesLike, given: Channels | None) -> tuple[
         ]
     if len(blocks) < 2:
         raise DataError(f"A network needs at least two nodes, and got {[name for name, _ in blocks]}.")
+    require_room_for_links(len(blocks) * (len(blocks) - 1))
     series, numbered = involved(series, blocks, given)
     return series, Nodes(tuple(name for name, _ in blocks), tuple(numbered[:-1]), numbered[-1])
 

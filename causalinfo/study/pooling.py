@@ -56,7 +56,7 @@ def open_sides(sides: Sequence[Any], unit: Unit, paired: bool) -> list[list[Time
             raise DataError(
                 f"Channel {min(unshared)!r} is not in every recording. Pick the channels that all share."
             )
-    return [[series.pick(names) for series in side] for side in opened]
+    return [[series if series.names == names else series.pick(names) for series in side] for side in opened]
 
 
 def pool_trials(first: TimeSeries, second: TimeSeries, cleaned: Callable[[TimeSeries], Signals]) -> Pool:

@@ -18,11 +18,13 @@ from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.linear import dumitrescu_hurlin
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
+from causalinfo.inference.resampling import Surrogates
 from causalinfo.selection.delays import far_delays, scan_ceiling
 from causalinfo.selection.forward import select, singly
 from causalinfo.selection.orders import PAST_LEVEL, Order, select_order
 from causalinfo.study.mixing import mixing_notes
 from causalinfo.study.rivalry import Rivalry
+from causalinfo.study.size import require_room_for_columns
 
 _DYNAMICS = "What looked like backgrounds is better predicted by the other channels' past, so it was left in."
 _BLURRED = (
@@ -47,6 +49,10 @@ class Request(NamedTuple):
     def signals(self, series: TimeSeries, estimators: Sequence[Estimator], run: Run) -> Signals:
         """A textbook estimator's value keeps the background. Its default test does not."""
         series = estimators[0].view(series) if len(estimators) == 1 else series
+        is_order = self.source_lags is None and self.target_lags is None
+        require_room_for_columns(series, self.lags if is_order else 1, estimators)
+        if isinstance(self.test, Surrogates):
+            self.test.require_room(1)
         # That test fits each unit alone, and the mean over units would tie them together.
         evoked: Evoked = "keep" if self.test == dumitrescu_hurlin.NAME else self.evoked
         signals = signals_of(series, evoked, self.background, run, textbook=self.is_textbook(estimators))
@@ -128,6 +134,7 @@ class Study:
     def prepare(self, estimator: Estimator, queries: Sequence[Query]) -> Prepared:
         if reason := estimator.unsuitable(self.design, queries):
             raise DataError(reason)
+        self.design.require_rows(2, "any estimate")
         return estimator.prepare(self.design, self.run)
 
     def answer(self, estimator: Estimator, queries: Sequence[Query], test: TestLike) -> list[Answer]:

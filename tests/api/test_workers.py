@@ -15,7 +15,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import causalinfo as ci
-from causalinfo.execution import workers
+from causalinfo.execution import run, workers
 
 DATA = ci.simulate.nonlinear_network(6, 500, rng=0).data
 OPTIONS = {"estimator": "knn", "lags": 2}
@@ -117,3 +117,31 @@ def test_another_file_is_not_overwritten(tmp_path):
     with pytest.raises(ci.DataError, match="as a checkpoint"):
         ci.network(DATA, checkpoint=path)
     assert path.read_text() == "my notes"
+
+
+def test_a_cluster_whose_workers_are_still_queued(expected, monkeypatch):
+    """Its one worker comes once the call has said that it waits, and then does all the work."""
+    options = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 0, "threads_per_worker": 1}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+        monkeypatch.setattr("causalinfo.execution.cluster.tell", lambda line: cluster.scale(1))
+        assert ci.network(DATA, n_jobs=client, **OPTIONS).to_dict() == expected
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 6
+
+
+def test_the_device_is_checked_on_the_workers(client, monkeypatch):
+    with pytest.raises(ValueError, match="must be 'auto'"):
+        ci.network(DATA, n_jobs=client, device="tpu", lags=1)
+    monkeypatch.setattr(run, "_has_cuda", lambda: False)
+
+    def pretend(has_cuda):
+        from causalinfo.execution import run
+
+        run._has_cuda = lambda: has_cuda
+
+    client.run(pretend, True)
+    assert (
+        ci.network(DATA, n_jobs=client, device="cuda", lags=1).to_dict() == ci.network(DATA, lags=1).to_dict()
+    )
+    client.run(pretend, False)
+    with pytest.raises(ValueError, match="finds no CUDA GPU"):
+        ci.network(DATA, n_jobs=client, device="cuda", lags=1)

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 import causalinfo as ci
+from causalinfo.execution.run import Run
 from causalinfo.inference.resampling import METHODS, resample, tail_probability
 from causalinfo.simulate import PAIR
 
 
 class Scripted:
     """Stands for an estimator whose observed statistic and draws are given."""
+
+    run = Run()
 
     def __init__(self, statistic, draws):
         self.statistic, self.draws = statistic, np.asarray(draws, dtype=float)
@@ -93,3 +96,8 @@ def test_a_network_finds_links_below_one_over_the_draws():
 def test_unusable_surrogates_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         ci.transfer_entropy(PAIR.sample(100, rng=0), 0, 1, lags=1, estimator="ksg", test=make())
+
+
+def test_many_draws_are_taken_in_parts_and_none_is_lost():
+    draws = np.random.default_rng(0).random(10_000)
+    np.testing.assert_array_equal(outcome(0.5, draws).null, draws)

@@ -7,6 +7,7 @@ from scipy.special import gammaln
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import lagged
+from causalinfo.core.signals import within_gaps
 from causalinfo.estimators.discrete.states import Alphabet, Bins, States
 
 _CEILING, _ROWS_A_COLUMN = 10, 5
@@ -18,7 +19,7 @@ def chain_scores(design: Design, bins: Bins, targets: Sequence[int], ceiling: in
     """For each order, the nats that the targets' shortest codes take with columns up to that lag."""
     width = sum(map(design.signals.width, range(design.series.n_channels)))
     affordable = min(np.median(design.series.lengths) // 4, design.n_rows // (_ROWS_A_COLUMN * width))
-    ceiling = ceiling or int(np.clip(affordable, 1, _CEILING))
+    ceiling = ceiling or within_gaps(design.series, int(np.clip(affordable, 1, _CEILING)))
     deep = design.at_depth(ceiling)
     deep.require_rows(ceiling + 2, "choosing the lags")
     alphabet = Alphabet(deep.subset(slice(_MOST_ROWS)), bins)

@@ -7,6 +7,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtri, xlogy
 
 from causalinfo.core.design import Design
+from causalinfo.core.signals import within_gaps
 from causalinfo.estimators.glm.baseline import Baselines
 from causalinfo.estimators.glm.basis import LONGEST_PLAIN_HISTORY, windows
 from causalinfo.estimators.glm.layout import Layout, Term, Timeline
@@ -43,7 +44,7 @@ def history_scores(design: Design, targets: Sequence[int], ceiling: int | None) 
 
 def _orders(design: Design, ceiling: int | None) -> list[int]:
     series = design.series
-    longest = ceiling or int(np.clip(np.median(series.lengths) // 4, 1, _CEILING))
+    longest = ceiling or within_gaps(series, int(np.clip(np.median(series.lengths) // 4, 1, _CEILING)))
     orders = sorted(
         {longest, *(o for p in range(longest.bit_length()) for o in (2**p, 3 * 2**p) if o < longest)}
     )

@@ -11,6 +11,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null, Reordering
 from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query, present
+from causalinfo.core.signals import within_gaps
 from causalinfo.estimators.linear import dumitrescu_hurlin, textbook
 from causalinfo.estimators.linear.effects import Effects, columns_of, effects_of, ratios_of
 from causalinfo.estimators.linear.intervals import index_interval
@@ -79,7 +80,9 @@ class Gaussian(Estimator):
         )
         if not (wide if self.sparse is None else self.sparse):
             return None
-        ceiling = ceiling or int(np.clip(design.series.lengths.max() // 10, 1, _SPARSE_CEILING))
+        ceiling = ceiling or within_gaps(
+            design.series, int(np.clip(design.series.lengths.max() // 10, 1, _SPARSE_CEILING))
+        )
         deep = design.at_depth(ceiling)
         deep.require_rows(int(3 * (ceiling + 1) + deep.n_means), f"comparing orders up to {ceiling}")
         return sparse_order_scores(deep, targets)

@@ -12,6 +12,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from causalinfo.core.design import Design
 from causalinfo.estimators.linear.spectra import Causality, flow_shares, var_causality, whitening_filter
+from causalinfo.execution.memory import require_memory
 from causalinfo.execution.run import Run
 from causalinfo.inference.jackknife import row_groups
 from causalinfo.numerics.gram import Gram, by_lag
@@ -180,6 +181,13 @@ def _back_substitute(roots: np.ndarray, n_responses: int) -> np.ndarray:
     """(model, regressor, response): the least-squares weights, from triangles with the responses last."""
     split = roots.shape[-1] - n_responses
     return np.array([lapack.dtrtrs(root[:split, :split], root[:split, split:])[0] for root in roots])
+
+
+def require_spectra_memory(n_channels: int, cells_a_link: int) -> None:
+    """A cell is one link at one frequency: its measures, and the complex arrays behind them."""
+    require_memory(
+        128 * cells_a_link * n_channels**2, "These spectra", "Use fewer channels, frequencies or lags."
+    )
 
 
 def frequency_grid(sfreq: float | None, order: int, n_freqs: int | None = None) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from causalinfo.core.design import Design
+from causalinfo.core.signals import within_gaps
 from causalinfo.data.kinds import holds_counts
 from causalinfo.data.series import TimeSeries
 from causalinfo.estimators.neural.models import LikelihoodName
@@ -18,7 +19,7 @@ _LONGEST_LAG, _ROWS_PER_LAG = 10, 30
 def lag_ceiling(series: TimeSeries) -> int:
     """A sparse network bears many inputs, so the channels do not count. The rows and the trials' length do."""
     affordable = min(np.count_nonzero(~series.mask) // _ROWS_PER_LAG, np.median(series.lengths) // 3)
-    return int(np.clip(affordable, 1, _LONGEST_LAG))
+    return within_gaps(series, int(np.clip(affordable, 1, _LONGEST_LAG)))
 
 
 def ordinary_rows(design: Design) -> np.ndarray:

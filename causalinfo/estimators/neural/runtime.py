@@ -9,17 +9,24 @@ import torch
 from causalinfo.execution.run import Answer, Item, Run
 
 _GLOBAL_GENERATOR = threading.RLock()
+_COUNTS_TO_RESTORE: dict[int, int] = {}  # by thread
 
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Sums on one thread do not depend on the core count. The setting belongs to the calling thread."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+    thread = threading.get_ident()
+    if thread in _COUNTS_TO_RESTORE:
+        yield
+        return
+    # A new thread starts with the count that was set last, which is 1 while another thread is in here.
+    _COUNTS_TO_RESTORE[thread] = max([torch.get_num_threads(), *_COUNTS_TO_RESTORE.values()])
     try:
+        torch.set_num_threads(1)
         yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(_COUNTS_TO_RESTORE[thread])
+        del _COUNTS_TO_RESTORE[thread]
 
 
 def spread(

@@ -1,0 +1,89 @@
+"""What a long call shows, on a clock that only the work moves."""
+
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tqdm.auto
+
+import causalinfo as ci
+from causalinfo.execution import progress
+from causalinfo.execution.run import Run, reproducible
+
+DATA = ci.simulate.PAIR.sample(200, rng=0)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(progress, "monotonic", lambda: clock.now)
+    return clock
+
+
+@pytest.fixture
+def bars(monkeypatch):
+    """For each bar, its texts and then "closed"."""
+    bars = []
+
+    class Bar:
+        write = staticmethod(lambda line, file: print(line, file=file))
+
+        def __init__(self, **options):
+            bars.append(texts := [])
+            self.set_description_str, self.close = texts.append, lambda: texts.append("closed")
+
+    monkeypatch.setattr(tqdm.auto, "tqdm", Bar)
+    return bars
+
+
+@reproducible
+def nested_loops(clock, seconds, run):
+    """Ten outer items of ten inner ones each."""
+    for outer in run.each(range(10), "outer"):
+        for inner in Run().each(range(10), "inner"):
+            clock.now += seconds(10 * outer + inner)
+
+
+def test_the_time_left_covers_the_outer_loop(clock, bars):
+    nested_loops(clock, lambda item: 1, Run(progress=True))
+    assert bars == [[*(f"outer, about {left} s left" for left in range(99, -1, -1)), "closed"]]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "shown", "lines"),
+    [
+        (
+            lambda item: 60,
+            None,
+            ["causalinfo: At this pace, the work (outer) needs about 98 minutes more. Ctrl-C stops it."],
+        ),
+        (lambda item: 60, False, []),
+        (lambda item: 5, None, []),
+        (lambda item: 0.01 if item else 20, None, []),  # the first item compiles
+    ],
+)
+def test_one_line_for_work_of_over_ten_minutes(seconds, shown, lines, clock, capsys):
+    nested_loops(clock, seconds, Run(progress=shown))
+    assert capsys.readouterr().err.splitlines() == lines
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_comparison_has_one_bar(n_jobs, bars, monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_UPDATES", -1)
+    ci.compare(DATA, estimators=["gaussian", "ksg"], progress=True, n_jobs=n_jobs)
+    assert [texts[-1] for texts in bars] == ["closed"]
+
+
+@pytest.mark.parametrize("estimator", ["gaussian", "ksg", "kernel", ci.Discrete(bins=2)])
+def test_a_hundred_million_surrogates_are_announced(estimator, clock, monkeypatch):
+    def slow(source, rng):
+        clock.now += 1
+        return np.roll(source, 50, axis=0)
+
+    monkeypatch.setattr(progress, "tell", sys.exit)
+    monkeypatch.setattr("causalinfo.inference.resampling._DRAWS_AT_ONCE", 4)
+    with pytest.raises(SystemExit, match=r"needs about 1,15\d days"):
+        ci.transfer_entropy(
+            DATA, 0, 1, lags=1, estimator=estimator, test=ci.Surrogates(slow, n_resamples=10**8)
+        )
