@@ -110,17 +110,22 @@ class Graph:
 
 @dataclass(kw_only=True)
 class Input:
-    file: Annotated[Path | None, typer.Argument(help="A table, an array file or an EEG/MEG recording.")] = (
-        None
-    )
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="A table, an array file, an EEG/MEG recording, or - for standard input."),
+    ] = None
     example: Annotated[bool, option("Use the bundled example in place of a file.", None, "--example")] = False
     time: Annotated[str | None, option("The time column, if it is not found.", "NAME")] = None
     trial: Annotated[Names, option("The columns that label the trials.", "NAMES")] = None
+    series: Annotated[Names, option("The columns that name the series of a long table.", "NAMES")] = None
     ignore: Annotated[Names, option("Columns to leave out.", "NAMES")] = None
+    missing: Annotated[Names, option("What stands for a missing sample, such as -99.9.", "VALUES")] = None
     array: Annotated[str | None, option("The array or sheet, if there are several.", "NAME")] = None
-    dims: Annotated[str | None, option("Its axes, such as channel,time,trial.", "ORDER")] = None
+    dims: Annotated[str | None, option("The axes, such as channel,time for a wide table.", "ORDER")] = None
+    sfreq: Annotated[float | None, option("The sampling rate, which overrules the file's.", "HERTZ")] = None
     kind: Annotated[Names, option("continuous, count or symbol.", "[CHANNEL=]KIND")] = None
     stimuli: Annotated[Names, option("The channels that the experimenter set.", "NAMES")] = None
+    header: Annotated[int | None, option("The row of the names, from 1; 0 if none.", "ROW")] = None
     decimal: Annotated[str | None, option("'.' or ',', where the cells leave a doubt.", "MARK")] = None
     date_format: Annotated[str | None, option("Such as %d/%m/%Y.", "FORMAT")] = None
     encoding: Annotated[str | None, option("That of a text file, if not UTF-8.", "NAME")] = None
@@ -130,11 +135,18 @@ class Input:
             raise ValueError("Give one FILE, or --example to try the bundled data.")
         if self.file is None:
             return ci.TimeSeries(ci.simulate.example())
-        as_typed = ("time", "array", "dims", "decimal", "date_format", "encoding")
+        as_typed = ("time", "array", "dims", "sfreq", "header", "decimal", "date_format", "encoding")
         options = {name: getattr(self, name) for name in as_typed}
-        options |= {"trial": split(self.trial), "ignore": split(self.ignore), "kinds": self._kinds()}
+        # The reader splits lists of columns itself, as it knows which names hold a comma.
+        options |= {"trial": self.trial, "series": self.series, "ignore": self.ignore}
+        options |= {"missing": self._missing(), "kinds": self._kinds()}
         series = ci.read(self.file, **stated(options))
         return ci.TimeSeries(series, stimuli=channel_list(self.stimuli, series)) if self.stimuli else series
+
+    def _missing(self) -> Names:
+        if self.decimal == "," and self.missing:
+            return [each.replace(",", ".") for each in self.missing]
+        return split(self.missing)
 
     def _kinds(self) -> str | dict[str, str] | None:
         kinds = {name: kind for name, _, kind in (each.rpartition("=") for each in split(self.kind) or [])}

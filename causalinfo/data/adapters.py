@@ -7,35 +7,66 @@ from typing import Any
 
 import numpy as np
 
+from causalinfo.data import electrophysiology
 from causalinfo.data.errors import DataError
 from causalinfo.data.recording import Recording
-
-_DIMENSION_NAMES = {
-    "trial": {"trial", "trials", "epoch", "epochs"},
-    "time": {"time", "times", "sample", "samples"},
-}
+from causalinfo.io.options import Options
 
 
-def to_recording(data: Any) -> Recording:
+def to_recording(data: Any, options: Options = Options()) -> Recording:  # noqa: B008 - it is immutable
+    """`options` concern data frames only."""
     if isinstance(data, Recording):
         return data
     if isinstance(data, str | PathLike):
         raise DataError(f"Got the path {str(data)!r} in place of data. Open it with causalinfo.read(path).")
-    if _is_instance(data, "pandas", "DataFrame"):
-        from causalinfo.io.tables import from_table
+    if (frame := as_frame(data)) is not None:
+        return _from_frame(frame, options)
+    if _is_instance(data, "xarray", "DataArray") or _is_instance(data, "xarray", "Dataset"):
+        from causalinfo.data import labelled
 
-        return from_table(data)
-    if _is_instance(data, "xarray", "DataArray"):
-        return _from_labelled(data)
+        return labelled.from_dataset(data) if hasattr(data, "data_vars") else labelled.from_array(data)
     if _is_instance(data, "mne.io", "BaseRaw"):
-        return _from_raw(data)
+        return electrophysiology.from_raw(data)
     if _is_instance(data, "mne.epochs", "BaseEpochs"):
-        return _from_epochs(data)
+        return electrophysiology.from_epochs(data)
+    if _is_instance(data, "mne.source_estimate", "_BaseSourceEstimate"):
+        return electrophysiology.from_source_estimate(data)
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if isinstance(data, list | tuple) and data and np.ndim(data[0]) == 2:
-        return join_trials([to_recording(trial) for trial in data])
+    if isinstance(data, list | tuple) and data and _is_trial(data[0]):
+        return join_trials([to_recording(trial, options) for trial in data])
     return _from_array(data)
+
+
+def as_frame(data: Any) -> Any:
+    """Any library's data frame as one of pandas, and None for anything else."""
+    if _is_instance(data, "pandas", "DataFrame"):
+        return data
+    if isinstance(data, np.ndarray | list | tuple | Mapping):
+        return None
+    import narwhals
+
+    frame = narwhals.from_native(data, pass_through=True)
+    frame = frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else None
+
+
+def _from_frame(frame: Any, options: Options) -> Recording:
+    from causalinfo.io.tables import from_frame
+
+    try:
+        return from_frame(frame, options)
+    except DataError as error:
+        if "=" not in str(error):
+            raise
+        raise DataError(f"{error} A data frame takes such options in causalinfo.read(frame, ...).") from None
+
+
+def _is_trial(item: Any) -> bool:
+    """Whether an item of a list is a recording of its own, and no row or value."""
+    if isinstance(item, list | tuple) or hasattr(item, "ndim"):
+        return np.ndim(item) == 2
+    return isinstance(item, Mapping) or hasattr(item, "times") or as_frame(item) is not None
 
 
 def _is_instance(data: Any, module: str, name: str) -> bool:
@@ -80,63 +111,11 @@ def join_trials(trials: Sequence[Recording]) -> Recording:
                 f"Trial {position} has the channels {trial.names or len(trial.columns)} where trial 0 has "
                 f"{first.names or len(first.columns)}. Each trial must be (time, channel), with the same channels."
             )
+        if first.sfreq and trial.sfreq and not np.isclose(trial.sfreq, first.sfreq, rtol=0.01, atol=0):
+            raise DataError(
+                f"The sampling rates differ: trial {position} has {trial.sfreq:g} Hz where trial 0 has "
+                f"{first.sfreq:g} Hz. Resample to one rate."
+            )
     columns = [np.ma.concatenate(parts) for parts in zip(*(trial.columns for trial in trials), strict=True)]
     lengths = [n for trial in trials for n in trial.lengths]
     return first._replace(columns=columns, lengths=lengths, conditions=None)
-
-
-def _from_labelled(array: Any) -> Recording:
-    import pandas as pd
-
-    from causalinfo.io.tables import from_table
-
-    time, trial = (
-        [dim for dim in array.dims if str(dim).lower() in _DIMENSION_NAMES[role]]
-        for role in ("time", "trial")
-    )
-    channel = [dim for dim in array.dims if dim not in time + trial]
-    if len(time) != 1 or len(channel) != 1 or len(trial) > 1:
-        raise DataError(
-            f"Cannot tell the roles of the dims {array.dims}. "
-            "Name them 'time', 'channel' and, if there are trials, 'trial'."
-        )
-    array = array.transpose(*trial, *time, *channel)
-    # A table of positions places the times once for all trials: NaN marks a gap.
-    timing = from_table(
-        pd.DataFrame({"position": np.arange(array.shape[-2])}, array.get_index(time[0]).rename("time"))
-    )
-    positions = np.ma.filled(timing.columns[0].astype(float), np.nan)
-    values = np.ma.array(array.values[..., np.nan_to_num(positions).astype(int), :])
-    values[..., np.isnan(positions), :] = np.ma.masked
-    columns, lengths, *_ = _from_array(values)
-    names = [str(name) for name in array.get_index(channel[0])]
-    return Recording(
-        columns, lengths, names, array.attrs.get("sfreq", timing.sfreq), timing.start, timing.notes
-    )
-
-
-def _signal_names(instance: Any) -> list[str]:
-    """The channels of an MNE object, less triggers and those marked bad."""
-    types = zip(instance.ch_names, instance.get_channel_types(), strict=True)
-    return [name for name, kind in types if kind != "stim" and name not in instance.info["bads"]]
-
-
-def _from_raw(raw: Any) -> Recording:
-    names = _signal_names(raw)
-    values = raw.get_data(names, reject_by_annotation="NaN", verbose="error").copy()
-    for mark in raw.annotations:
-        # A join between two runs has no duration, so MNE masks nothing there.
-        if "boundary" in mark["description"].lower():
-            at = round((mark["onset"] - raw.first_time) * raw.info["sfreq"])
-            values[:, at : at + 1] = np.nan
-    return _from_array(values.T)._replace(names=names, sfreq=raw.info["sfreq"])
-
-
-def _from_epochs(epochs: Any) -> Recording:
-    names = _signal_names(epochs)
-    values = epochs.get_data(names, verbose="error").transpose(0, 2, 1)
-    label_of = {code: label for label, code in epochs.event_id.items()}
-    conditions = [label_of.get(code, code) for code in epochs.events[:, 2].tolist()]
-    return _from_array(values)._replace(
-        names=names, sfreq=epochs.info["sfreq"], start=float(epochs.tmin), conditions=conditions
-    )

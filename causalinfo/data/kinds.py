@@ -38,6 +38,16 @@ def _objects(column: np.ndarray, name: str, kind: Kind | None) -> Channel:
     missing = (codes < 0) | np.ma.getmaskarray(column)
     if all(isinstance(label, Number | np.bool_) for label in labels):
         return _numeric(np.where(missing, np.nan, np.append(labels, 0).astype(float)[codes]), name, kind)
+    for label in (label for label in labels if hasattr(label, "data") and not np.isscalar(label)):
+        raise DataError(
+            f"Channel {name!r} holds {type(label).__name__} objects. Give real numbers or labels."
+        )
+    if kind != "symbol":
+        from causalinfo.io.cells import decimal_mark, parse_column
+
+        cells = pd.Series(np.ma.getdata(column), dtype=object, name=name).mask(missing)
+        if (parsed := parse_column(cells, decimal_mark(labels[:300]))).dtype.kind == "f":
+            return _numeric(parsed.to_numpy(), name, kind)
     if kind not in (None, "symbol"):
         text = next(label for label in labels if not isinstance(label, Number))
         raise DataError(f"Channel {name!r} is declared {kind} but holds the text {str(text)!r}.")

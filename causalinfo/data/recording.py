@@ -17,3 +17,4 @@ class Recording(NamedTuple):
     notes: tuple[str, ...] = ()
     conditions: Sequence[Hashable] | None = None
     stimuli: tuple[str, ...] = ()
+    symbols: tuple[str, ...] = ()  # the channels whose text is labels, even where it spells numbers

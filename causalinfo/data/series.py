@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from causalinfo.data.adapters import join_trials, to_recording
+from causalinfo.data.adapters import as_frame, join_trials, to_recording
 from causalinfo.data.errors import DataError
 from causalinfo.data.kinds import Kind, encode
+from causalinfo.data.missing import checked_mask
 from causalinfo.data.recording import Recording
+from causalinfo.data.units import rate_in_words
+from causalinfo.io.options import Options
 
 Channels = str | int | Iterable[str | int]
 
@@ -23,14 +26,15 @@ class TimeSeries:
     ----------
     data
         An array (time, channel) or (trial, time, channel), a list of (time, channel) arrays, a masked
-        array, a DataFrame, a dict of name to array, a DataArray with named dims, or MNE Raw or Epochs.
+        array, a data frame, a dict of name to array, a DataArray or Dataset with named dims, or MNE's Raw,
+        Epochs or source estimates.
     names
         One name per channel.
     kinds
         "continuous", "count" or "symbol": one for all channels, or a dict by name. By default, text and
         two-valued integers are symbols, small integers from 0 are counts, and all else is continuous.
     mask
-        True for each sample to leave out: (time,) or (trial, time). NaN is left out too.
+        True for each sample to leave out: (time,), (trial, time) or a data frame's rows. NaN is left out too.
     sfreq, start
         Samples per second, and the time of each trial's first sample.
     conditions
@@ -46,6 +50,8 @@ class TimeSeries:
         is its position in that channel's `labels`.
     lengths
         The number of samples in each trial.
+    declared
+        The channels whose kind was stated, and whose values are therefore taken as they are.
     """
 
     values: np.ndarray
@@ -58,6 +64,7 @@ class TimeSeries:
     notes: tuple[str, ...]
     conditions: tuple[Hashable, ...] | None
     stimuli: tuple[str, ...]
+    declared: frozenset[str]
 
     def __init__(
         self,
@@ -71,22 +78,35 @@ class TimeSeries:
         conditions: Iterable[Hashable] | None = None,
         stimuli: Channels | None = None,
     ) -> None:
-        recording = data._as_recording() if isinstance(data, TimeSeries) else to_recording(data)
+        options = Options(sfreq=sfreq, kinds=kinds)
+        if (frame := None if mask is None else as_frame(data)) is not None and np.size(mask) == len(frame):
+            options, mask = options._replace(mask=_row_mask(mask, frame)), None  # the rows may yet be sorted
+        recording = data._as_recording() if isinstance(data, TimeSeries) else to_recording(data, options)
         self.names = _checked_names(recording, recording.names if names is None else names)
         self.lengths = np.asarray(recording.lengths, dtype=np.int64)
         self.sfreq = recording.sfreq if sfreq is None else float(sfreq)
         self.start = recording.start if start is None else float(start)
         self.notes = recording.notes
+        if names is None and recording.names is None:
+            self.notes += _shape_notes(recording)
         self.conditions = self._checked_conditions(recording.conditions if conditions is None else conditions)
         self.stimuli = tuple(self.names[p] for p in self._stimulus_positions(recording, stimuli))
         if self.sfreq is not None and not 0 < self.sfreq < np.inf:
             raise ValueError(f"sfreq is {self.sfreq}. It must be a positive number of samples per second.")
-        stated = dict(enumerate(data.kinds)) if isinstance(data, TimeSeries) else {}
+        stated = self._stated_kinds(kinds)
+        known: dict[int, Kind] = {
+            p: "symbol" for p, name in enumerate(recording.names or ()) if name in recording.symbols
+        }
+        self.declared = frozenset(self.names[p] for p in stated)
+        if isinstance(data, TimeSeries):
+            known = dict(enumerate(data.kinds))
+            self.declared |= {self.names[p] for p, name in enumerate(data.names) if name in data.declared}
+        self._fill(recording.columns, known | stated, mask)
+
+    def _stated_kinds(self, kinds: Kind | Mapping[str, Kind] | None) -> dict[int, Kind]:
         if isinstance(kinds, Mapping):
-            stated |= {self._position(name): kind for name, kind in kinds.items()}
-        elif kinds is not None:
-            stated = dict.fromkeys(range(len(self.names)), kinds)
-        self._fill(recording.columns, stated, mask)
+            return {self._position(name): kind for name, kind in kinds.items()}
+        return {} if kinds is None else dict.fromkeys(range(self.n_channels), kinds)
 
     def _fill(self, columns: Sequence[np.ndarray], stated: Mapping[int, Kind], mask: Any) -> None:
         self.values = np.empty((self.lengths.sum(), len(columns)), order="F")
@@ -97,7 +117,7 @@ class TimeSeries:
             kinds.append(channel.kind)
             labels.append(channel.labels)
         if mask is not None:
-            self.values[self._checked_mask(mask)] = np.nan
+            self.values[checked_mask(mask, len(self.values))] = np.nan
         self.kinds, self.labels = tuple(kinds), tuple(labels)
         self.values.flags.writeable = False
 
@@ -115,15 +135,6 @@ class TimeSeries:
         if stimuli is not None:
             return self.positions(stimuli)
         return [p for p, name in enumerate(recording.names or ()) if name in recording.stimuli]
-
-    def _checked_mask(self, mask: Any) -> np.ndarray:
-        flat = np.concatenate([np.ravel(part) for part in mask]) if np.ndim(mask[0]) else np.asarray(mask)
-        if flat.shape != (len(self.values),) or not np.isin(flat, (0, 1)).all():
-            raise DataError(
-                f"The mask has {flat.size} entries of type {flat.dtype}. It needs one True or False for each "
-                f"of the {len(self.values)} samples; to mask single channels, use a masked array."
-            )
-        return flat.astype(bool)
 
     def _as_recording(self) -> Recording:
         columns = [
@@ -184,6 +195,8 @@ class TimeSeries:
         return positions
 
     def _position(self, channel: object) -> int:
+        if isinstance(channel, bool | np.bool_):
+            raise DataError(f"Got {channel} in place of a channel. List the channels by name or by position.")
         if isinstance(channel, str) and channel in self.names:
             return self.names.index(channel)
         if isinstance(channel, int | np.integer) and -self.n_channels <= channel < self.n_channels:
@@ -262,7 +275,7 @@ class TimeSeries:
         kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(self.kinds).items())
         span = " to ".join(str(n) for n in sorted({self.lengths.min(), self.lengths.max()}))
         trials = f"{self.n_trials} trials of " if self.n_trials > 1 else ""
-        rate = f" at {self.sfreq:g} Hz" if self.sfreq else ""
+        rate = f" at {rate_in_words(self.sfreq)}" if self.sfreq else ""
         return f"<TimeSeries: {self.n_channels} channels ({kinds}), {trials}{span} samples{rate}>"
 
 
@@ -278,7 +291,38 @@ def concatenate(parts: Sequence[TimeSeries]) -> TimeSeries:
     agreed = {
         name: first.kinds[i] for i, name in enumerate(first.names) if len({p.kinds[i] for p in parts}) == 1
     }
-    return TimeSeries(join_trials([part._as_recording() for part in parts]), kinds=agreed)
+    joined = TimeSeries(join_trials([part._as_recording() for part in parts]), kinds=agreed)
+    return joined.replace(declared=first.declared)
+
+
+def _row_mask(mask: Any, frame: Any) -> np.ndarray:
+    """A pandas Series that has the frame's own row labels is matched to them."""
+    if hasattr(mask, "iloc") and mask.index.is_unique and frame.index.isin(mask.index).all():
+        mask = mask.reindex(frame.index)
+    return checked_mask(mask, len(frame))
+
+
+def _shape_notes(recording: Recording) -> tuple[str, ...]:
+    """Refuses an array whose channels are more likely its times. Short trials of many channels get a note."""
+    n_channels, n_times = len(recording.columns), max(recording.lengths)
+    if n_channels <= max(3 * n_times, 24):
+        return ()
+    shape = f"{n_times} samples of {n_channels} channels"
+    if len(recording.lengths) == 1 or n_times < 3 or _is_smoother_across(recording):
+        raise DataError(
+            f"The data has {shape}, so it looks transposed. Put time before channel (for a file, state the order "
+            "with dims=); if the shape is right, name the channels with TimeSeries(data, names=...)."
+        )
+    return (f"Each trial has {shape}. If the array is (trial, channel, time), swap its last two axes.",)
+
+
+def _is_smoother_across(recording: Recording) -> bool:
+    """Whether the values change much less from one channel to the next than from one sample to the next."""
+    if any(column.dtype.kind not in "biuf" for column in recording.columns):
+        return False
+    values: np.ndarray = np.ma.array([column[:2000] for column in recording.columns], dtype=float)
+    across, along = (np.nanmean(np.abs(np.diff(values, axis=axis))) for axis in (0, 1))
+    return bool(across <= 0.7 * along)
 
 
 def _repeated(names: Iterable[str]) -> list[str]:
@@ -290,11 +334,6 @@ def _checked_names(recording: Recording, names: Sequence[str] | None) -> tuple[s
     if not n_channels or not n_times:
         raise DataError(f"The data is empty: it has {n_times} samples of {n_channels} channels.")
     if names is None:
-        if n_channels > max(3 * n_times, 24):
-            raise DataError(
-                f"The data has {n_times} samples of {n_channels} channels, so it looks transposed. Put time "
-                "before channel; if the shape is right, name the channels with TimeSeries(data, names=...)."
-            )
         return tuple(map(str, range(n_channels)))
     if len(names) != n_channels:
         raise DataError(

@@ -10,21 +10,23 @@ import xarray as xr
 
 from causalinfo.data.adapters import to_recording
 from causalinfo.data.errors import DataError
+from causalinfo.data.labelled import at_times, from_dataset
 from causalinfo.data.recording import Recording
-from causalinfo.io.sheets import Sheet
 
-_RATES = {"sfreq", "fs", "srate", "fsample", "sampling_rate"}
-_STARTS = {"t0", "tmin", "xmin"}
-_TIMES = {"t", "time", "times"}
-_NAMES = {"names", "channels", "channel_names", "ch_names", "label", "labels"}
+_RATES = ("sfreq", "fs", "srate", "fsample", "sampling_rate")
+_STARTS = ("t0", "tmin", "xmin")
+_TIMES = ("time", "times", "t")
+_NAMES = ("channels", "channel_names", "ch_names", "names", "label", "labels")
 _DIMS = ("trial", "time", "channel")
+# What the netCDF library leaves where nothing was written.
+_DEFAULT_FILLS = {"i2": -32767, "i4": -2147483647, "f4": 9.969209968386869e36, "f8": 9.969209968386869e36}
 
 
 def numpy_variables(path: Path) -> dict[str, Any]:
     """Pickled objects are never loaded, since loading one can run code."""
     loaded = np.load(path)
     if isinstance(loaded, np.ndarray):
-        return {path.stem: loaded}
+        return {path.stem.replace(".", " "): loaded}
     with loaded:
         return dict(loaded)
 
@@ -45,51 +47,65 @@ def _fields(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 def find_recording(
     variables: Mapping[str, Any], array: str | None, dims: Sequence[str] | None
-) -> Recording | Sheet:
-    """The one matrix, or else the vectors as a table. Names, times and the rate come from beside it."""
+) -> tuple[Recording | pd.DataFrame, float | None]:
+    """The one matrix, or else the vectors as a table, and the rate that is stated beside it."""
     shapes = {name: shape for name, value in variables.items() if (shape := _shape(value))}
-    matrices = [name for name, shape in shapes.items() if len(shape) > 1 and _leaf(name) not in _TIMES]
+    matrices = [
+        name for name in shapes if len(shapes[name]) > 1 and name.split(".")[-1].lower() not in _TIMES
+    ]
+    fieldtrip = [name for name in matrices if name.endswith("trial") and f"{name[:-5]}label" in variables]
     if array is None and not matrices and shapes:
-        return _table([name for name in shapes if shapes[name] == max(shapes.values())], variables)
-    chosen = _choose(array, matrices, shapes)
-    if len(shapes[chosen]) == 1:
-        return _table([chosen], variables)
-    names = _beside(variables, _NAMES)
+        chosen = [name for name in shapes if shapes[name] == max(shapes.values())]
+    else:
+        chosen = [_choose(array, fieldtrip or matrices, shapes)]
+    values, rate = variables[chosen[0]], _number(_beside(variables, chosen[0], _RATES))
+    if len(shapes[chosen[0]]) == 1:
+        return pd.DataFrame(
+            values if values.dtype.names else {name: variables[name] for name in chosen}
+        ), rate
+    names, times = (_beside(variables, chosen[0], fields) for fields in (_NAMES, _TIMES))
     names = [str(name).strip() for name in np.ravel(names)] if np.asarray(names).dtype.kind == "U" else None
-    recording = _arranged(variables[chosen], dims, names, _beside(variables, _TIMES))
-    rate, start = _number(variables, _RATES), _number(variables, _STARTS)
-    return recording._replace(sfreq=rate or recording.sfreq, start=start or recording.start)
+    if chosen[0] in fieldtrip:  # which itself goes by the times
+        order = ("trial", "channel", "time") if getattr(values, "ndim", 2) == 3 else ("channel", "time")
+        recording = _timed(_arranged(values, dims or order, names), times, None)
+        return recording, recording.sfreq or rate
+    recording = _timed(_arranged(values, dims, names), times, rate)
+    start = _number(_beside(variables, chosen[0], _STARTS))
+    return recording if start is None else recording._replace(start=start), rate
 
 
 def read_netcdf(path: Path, array: str | None, dims: Sequence[str] | None) -> Recording:
-    dataset = xr.load_dataset(path)
-    shapes = {str(name): each.shape for name, each in dataset.data_vars.items() if each.ndim}
-    layouts = {dataset[name].dims for name in shapes}
-    channelless = all(len(each) == 1 or set(each) == {"trial", "time"} for each in layouts)
-    if array is None and len(layouts) == 1 and channelless:
-        chosen = dataset[list(shapes)].reset_coords(drop=True).to_dataarray("channel")
-        return _labelled(chosen.rename({chosen.dims[1]: "time"}) if chosen.ndim == 2 else chosen, dataset)
-    chosen = dataset[_choose(array, [name for name in shapes if len(shapes[name]) > 1], shapes)]
-    if dims:
-        chosen = chosen.rename(dict(zip(chosen.dims, _checked(dims, chosen.shape), strict=True)))
-    return _labelled(chosen, dataset)
+    stored = xr.load_dataset(path, decode_cf=False)
+    stored.update({name: _valid(each) for name, each in stored.data_vars.items() if each.dtype.kind in "iuf"})
+    dataset = xr.decode_cf(stored, decode_times=False, decode_timedelta=False)
+    if array is not None or dims:
+        shapes = {str(name): each.shape for name, each in dataset.data_vars.items() if each.ndim}
+        chosen = dataset[_choose(array, [name for name in shapes if len(shapes[name]) > 1], shapes)]
+        roles = dict(zip(chosen.dims, _checked(dims, chosen.shape), strict=True)) if dims else {}
+        dataset = dataset[[chosen.name]].rename(roles)
+    return from_dataset(dataset)
 
 
-def _labelled(array: xr.DataArray, dataset: xr.Dataset) -> Recording:
-    array.attrs = dataset.attrs | array.attrs
-    return to_recording(array)
+def _valid(stored: xr.DataArray) -> xr.DataArray:
+    """NaN for the two kinds of missing value that xarray leaves in: the default fill, and values out of range."""
+    stated = stored.attrs
+    low, high = stated.get("valid_range", (stated.get("valid_min", -np.inf), stated.get("valid_max", np.inf)))
+    valid = stored != _DEFAULT_FILLS.get(stored.dtype.str[1:], np.nan)
+    # Some makers give the range of packed integers after unpacking, against the conventions.
+    if "scale_factor" not in stated or isinstance(high, np.integer):
+        valid &= (low <= stored) & (stored <= high)
+    return stored.where(valid).assign_attrs(stated)
 
 
-def _leaf(name: str) -> str:
-    return name.rpartition(".")[2].lower()
+def _beside(variables: Mapping[str, Any], array: str, fields: Sequence[str]) -> Any:
+    """The first of these fields in the array's own structure. One elsewhere, as in a header, may be stale."""
+    parent = array[: array.rfind(".") + 1].lower()
+    by_name = {name.lower(): value for name, value in variables.items()}
+    return next((by_name[parent + field] for field in fields if parent + field in by_name), None)
 
 
-def _beside(variables: Mapping[str, Any], names: set[str]) -> Any:
-    return next((value for name, value in variables.items() if _leaf(name) in names), None)
-
-
-def _number(variables: Mapping[str, Any], names: set[str]) -> float | None:
-    value = np.asarray(_beside(variables, names))
+def _number(value: Any) -> float | None:
+    value = np.asarray(value)
     return float(value.item()) if value.size == 1 and value.dtype.kind in "iuf" else None
 
 
@@ -110,12 +126,6 @@ def _choose(stated: str | None, candidates: list[str], shapes: Mapping[str, tupl
     )
 
 
-def _table(names: Sequence[str], variables: Mapping[str, Any]) -> Sheet:
-    first = variables[names[0]]
-    table = pd.DataFrame(first if first.dtype.names else {name: variables[name] for name in names})
-    return Sheet(table, sfreq=_number(variables, _RATES))
-
-
 def _checked(dims: Sequence[str], shape: tuple[int, ...]) -> Sequence[str]:
     if len(shape) not in (2, 3) or sorted(dims) != sorted(_DIMS[-len(shape) :]):
         raise DataError(
@@ -125,39 +135,39 @@ def _checked(dims: Sequence[str], shape: tuple[int, ...]) -> Sequence[str]:
     return dims
 
 
-def _arranged(values: Any, dims: Sequence[str] | None, names: list[str] | None, times: Any) -> Recording:
-    if isinstance(values, list):
-        trials = [
-            _arranged(trial, dims, names, times[0] if isinstance(times, list) else None) for trial in values
-        ]
-        joined = to_recording([np.column_stack(trial.columns) for trial in trials])
-        return trials[0]._replace(columns=joined.columns, lengths=joined.lengths)
-    array = xr.DataArray(values, dims=_checked(dims or _likely_dims(values.shape, names), values.shape))
-    n_channels, n_times = array.sizes["channel"], array.sizes["time"]
-    if _shape(times) == (n_times,):
-        array = array.assign_coords(time=times)
-    labelled = names is not None and len(names) == n_channels
-    if not dims and not labelled and n_channels > n_times:
-        raise DataError(
-            f"The array has shape {values.shape}, so it looks transposed. State the order of its axes, as in "
-            "dims='channel,time' or dims='channel,time,trial'."
-        )
-    recording = (
-        to_recording(array)
-        if "time" in array.coords
-        else to_recording(array.transpose(..., *_DIMS[1:]).values)
+def _arranged(values: Any, dims: Sequence[str] | None, names: list[str] | None) -> Recording:
+    shape = values[0].shape if isinstance(values, list) else values.shape
+    order = _checked(dims or _likely_dims(shape, names), shape)
+    axes = [order.index(dim) for dim in _DIMS if dim in order]
+    trials = (
+        [trial.transpose(axes) for trial in values] if isinstance(values, list) else values.transpose(axes)
     )
-    assumed = f"The array {values.shape} was taken as (trial, time, channel); dims= states another order."
-    notes = recording.notes + (assumed,) * (values.ndim == 3 and not dims and not labelled)
-    return recording._replace(names=names if labelled else recording.names, notes=notes)
+    recording = to_recording(trials)
+    if names is not None and len(names) == len(recording.columns):
+        return recording._replace(names=names)
+    if not dims and len(shape) == 2 and shape[1] > shape[0]:
+        raise DataError(
+            f"The array has shape {shape}, so it looks transposed. Read it with dims='channel,time'."
+        )
+    note = f"The array {shape} was taken as (trial, time, channel); dims= states another order."
+    return recording._replace(notes=(note,)) if len(shape) == 3 and not dims else recording
+
+
+def _timed(recording: Recording, times: Any, rate: float | None) -> Recording:
+    """`times` may hold one vector for all trials, or one for each."""
+    vectors: list[Any] = list(times) if np.iterable(times) else []
+    vectors = [times] * len(recording.lengths) if len(_shape(times)) == 1 else vectors
+    if [_shape(each) for each in vectors] != [(n,) for n in recording.lengths]:
+        return recording
+    timed = at_times(recording, pd.Series(np.concatenate(vectors), name="time"))
+    in_milliseconds = rate and timed.sfreq and np.isclose(rate, 1000 * timed.sfreq, rtol=0.01)  # as in EEGLAB
+    return timed._replace(start=timed.start / 1000) if in_milliseconds else timed
 
 
 def _likely_dims(shape: tuple[int, ...], names: list[str] | None) -> Sequence[str]:
     """The package's own order, unless the names fit only another axis."""
-    if names and shape[-1] != len(names) and len(names) in shape:
-        return (
-            ("channel", "time", "trial")[: len(shape)]
-            if shape[0] == len(names)
-            else ("trial", "channel", "time")
-        )
-    return _DIMS[-len(shape) :]
+    if not names or shape[-1] == len(names) or len(names) not in shape:
+        return _DIMS[-len(shape) :]
+    return (
+        ("channel", "time", "trial")[: len(shape)] if shape[0] == len(names) else ("trial", "channel", "time")
+    )

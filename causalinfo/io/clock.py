@@ -7,22 +7,12 @@ import numpy as np
 import pandas as pd
 
 from causalinfo.data.errors import DataError
+from causalinfo.data.units import DAY, MONTH, YEAR, seconds_in
+from causalinfo.io.timing import are_years
 
-_DAY = 86_400.0
-_MONTH = 365.2425 / 12 * _DAY
-_UNITS = {
-    r"ms|msec|millis\w*": 1e-3,
-    r"[uµμ]s|micros\w*": 1e-6,
-    r"ns": 1e-9,
-    r"min\w*": 60.0,
-    r"h|hours": 3600.0,
-    r"days": _DAY,
-}
-_COUNTERS = re.compile(
-    r"(unnamed|level|sample|frame|index|row|step|volume|scan|bin)s?([\W_].*)?|", re.IGNORECASE
-)
 _UNIX_TIMES = 1e9, 4e9  # seconds from 1970 to 2001 and to 2096
-_MOST_IRREGULAR = 0.02
+_DAY_NUMBERS = 10_000, 80_000  # 1927 and 2119, as spreadsheets count days
+_LONGEST_HOLIDAY = 6  # working days, as at the Chinese New Year
 _LONGEST_FILL = 1_000_000
 
 
@@ -30,7 +20,7 @@ class Clock(NamedTuple):
     """Each row's time in some `unit` of seconds, which is None where the rows are merely counted."""
 
     name: str
-    ticks: np.ndarray
+    ticks: np.ndarray  # NaN for a row to leave out
     unit: float | None
     notes: tuple[str, ...] = ()
 
@@ -45,50 +35,80 @@ class Grid(NamedTuple):
     start: float = 0.0
     notes: tuple[str, ...] = ()
 
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """The values in their places, with NaN in the gaps."""
+        spread = np.full(
+            sum(self.lengths), np.nan, object if values.dtype.kind in "SU" else np.result_type(values, float)
+        )
+        spread[self.positions] = values[self.order]
+        return spread
 
-def clock_of(times: pd.Series) -> Clock:
-    """`times` holds numbers, durations or dates, with none missing."""
+
+def clock_of(times: pd.Series, empty: np.ndarray | bool = False) -> Clock:
+    """`times` holds numbers, durations or dates. `empty` marks the rows that hold no value."""
     name = str(times.name)
     if times.dtype.kind == "M":
-        return _calendar(times, name)
+        return _calendar(times, empty)
     if times.dtype.kind == "m":
         return Clock(name, times.dt.total_seconds().to_numpy(), 1.0)
-    ticks = times.to_numpy(float)
-    if _COUNTERS.fullmatch(name) and (ticks % 1 == 0).all():
-        return Clock(name, ticks, None)
-    stated = (unit for word, unit in _UNITS.items() if re.search(rf"(^|[\W_])({word})\W*$", name.lower()))
-    unix = [unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_TIMES[0] < ticks.min() * unit < _UNIX_TIMES[1]]
-    return Clock(name, ticks - ticks.min() * bool(unix), [*stated, *unix, 1.0][0])
+    ticks, first, unit = times.to_numpy(float), times.min(), seconds_in(name)
+    for row in times.index[np.isinf(ticks)]:
+        raise DataError(f"The time {name!r} is infinite in row {row}. Correct or remove that row.")
+    unix = [each for each in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_TIMES[0] < first * each < _UNIX_TIMES[1]]
+    if unix:
+        return Clock(name, ticks - first, unit or unix[0])
+    if unit == YEAR or (
+        name and not unit and are_years(times) and times.nunique() < 400 * (times.max() - first)
+    ):
+        return Clock(name, ticks - first, YEAR)
+    if re.search("date|^day", name.lower()) and _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1]:
+        return _calendar(pd.to_datetime(times, unit="D", origin="1899-12-30").dt.round("ms"), empty)
+    timed = re.search("time|onset|^t$", name.lower()) or (times % 1).any()
+    return Clock(name, ticks, unit or (1.0 if timed else None))
 
 
-def _calendar(dates: pd.Series, name: str) -> Clock:
-    """Months differ in length, and markets close at weekends. Neither makes a gap."""
-    days = dates.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
-    if len(distinct := np.unique(days)) == dates.nunique() > 2:
-        spacing = np.diff(distinct).astype(int)
-        if np.median(spacing) > 28 and len(np.unique(distinct.astype("datetime64[M]"))) == len(distinct):
-            months = days.astype("datetime64[M]").astype(float)
-            return Clock(name, months - months.min(), _MONTH)
-        if np.median(spacing) == 1 and (spacing == 3).sum() > 1 and np.is_busday(distinct).all():
-            note = f"{name!r} holds weekdays only, so Monday is taken to follow Friday."
-            return Clock(name, np.busday_count(distinct[0], days).astype(float), _DAY, (note,))
+def _calendar(dates: pd.Series, empty: np.ndarray | bool) -> Clock:
+    """Months differ in length, and markets close for weekends and holidays. Neither makes a gap."""
+    name, days = str(dates.name), dates.dt.tz_localize(None).to_numpy().astype("datetime64[D]")
+    if len(distinct := np.unique(days[dates.notna()])) == dates.nunique() > 2:
+        spacing = np.median(np.diff(distinct).astype(int))
+        if spacing > 28 and len(np.unique(distinct.astype("datetime64[M]"))) == len(distinct):
+            months = np.where(dates.notna(), days.astype("datetime64[M]").astype(float), np.nan)
+            return Clock(name, months - np.nanmin(months), MONTH)
+        by_weekday = np.bincount(pd.DatetimeIndex(distinct).day_of_week, minlength=7)
+        is_open = 4 * by_weekday > by_weekday.max()
+        if spacing == 1 and by_weekday.max() > 2 and not is_open.all():
+            distinct = np.unique(days[dates.notna() & ~np.asarray(empty)])
+            steps = np.busday_count(distinct[:-1], distinct[1:], weekmask=is_open)
+            counted = np.cumsum(np.r_[0, np.where(steps > _LONGEST_HOLIDAY + 1, steps, 1)])
+            note = f"{name!r} holds working days, which are taken to follow one another over weekends and holidays."
+            return Clock(name, pd.Series(counted, distinct).reindex(days).to_numpy(float), DAY, (note,))
     return Clock(name, (dates - dates.min()).dt.total_seconds().to_numpy(), 1.0)
 
 
-def grid_of(clock: Clock, trial: np.ndarray, rows: pd.Index) -> Grid:
-    """`trial` numbers each row's trial from 0, and `rows` names the rows in messages."""
+def grid_of(clock: Clock, trial: np.ndarray, rows: pd.Index, sfreq: float | None = None) -> Grid:
+    """`trial` numbers each row's trial, and `rows` names the rows in messages. `sfreq` is a stated rate."""
     order = np.lexsort((clock.ticks, trial))
+    order = order[~np.isnan(clock.ticks[order])]
     ticks, within = clock.ticks[order], np.diff(trial[order]) == 0
     if not within.any():
         return Grid(order, np.arange(len(order)), [1] * len(order))
-    strides = np.ones(len(ticks), dtype=int)
-    strides[1:][within], step = _strides(clock, np.diff(ticks)[within], rows[order[1:][within]])
+    steps, strides = np.diff(ticks)[within], np.ones(len(ticks), dtype=int)
+    # A counter skips often where rows were dropped. Times are jittered, so their smallest steps mislead.
+    typical = np.quantile(steps, 0.5 if clock.unit else 0.1, method="lower")
+    single = steps[steps <= 1.49 * typical]
+    step = single.mean() or 1.0
+    fault = _fault(clock.name, steps / step, rows[order[1:][within]])
+    if sfreq and (fault or _come_in_packets(steps.mean(), step, sfreq * (clock.unit or 0))):
+        return grid_of(_row_by_row(clock, steps), trial, rows)
+    if fault:
+        raise DataError(f"{fault} To take the rows as even, state their rate with sfreq=HERTZ.")
+    strides[1:][within] = np.maximum(np.rint(steps / step), 1)
     notes = clock.notes + _remarks(clock, strides, reordered=(np.diff(order)[within] < 0).any())
     firsts = np.flatnonzero(np.r_[True, ~within])
     lasts = np.r_[firsts[1:], len(ticks)] - 1
     shared = ticks[firsts].max() < ticks[lasts].min()  # the trials are timed from a common event
-    late = np.rint((ticks[firsts] - ticks.min()) / step).astype(int) * shared
-    strides[firsts] += late
+    strides[firsts] += np.rint((ticks[firsts] - ticks.min()) / step).astype(int) * shared
     if strides.sum() > 10 * len(strides) + _LONGEST_FILL:
         strides = np.minimum(strides, 2)
         notes += ("The gaps are too long to keep, so the times after them are not those of the table.",)
@@ -96,34 +116,55 @@ def grid_of(clock: Clock, trial: np.ndarray, rows: pd.Index) -> Grid:
     lengths = np.diff(positions[lasts], prepend=-1).tolist()
     if clock.unit is None:
         return Grid(order, positions, lengths, notes=notes)
-    sfreq = float(f"{1 / (step * clock.unit):.10g}")
-    return Grid(order, positions, lengths, sfreq, float(ticks.min() * clock.unit * shared), notes)
+    rate = _rate(single * clock.unit)
+    return Grid(order, positions, lengths, rate, float(ticks.min() * clock.unit * shared), notes)
 
 
-def _strides(clock: Clock, steps: np.ndarray, rows: pd.Index) -> tuple[np.ndarray, float]:
-    """How many samples each step spans, and a sample's length. Rounding and jitter are allowed for."""
-    for row in rows[steps == 0]:
-        raise DataError(
-            f"The time {clock.name!r} repeats in row {row}. If the table holds several trials or subjects, "
-            "name their column with trial=NAME; otherwise remove the repeat, or write the times more finely."
+def _fault(name: str, steps: np.ndarray, rows: pd.Index) -> str | None:
+    """Why times whose `steps` are given in samples fit no even grid."""
+    if (steps == 0).any():
+        return (
+            f"The time {name!r} repeats in row {rows[steps.argmin()]}. Remove the repeat, or, if the table holds "
+            "several trials or subjects, name their column with trial=NAME."
         )
-    typical = np.quantile(steps, 0.5, method="lower")
-    single = steps[steps < 1.5 * typical]
-    strides = np.maximum(np.rint(steps / single.mean()), 1).astype(int)
-    error = np.abs(steps / single.mean() - strides)
-    if np.mean(error > 0.49) > _MOST_IRREGULAR:
-        raise DataError(
-            f"The times in {clock.name!r} are not evenly spaced (see row {rows[error.argmax()]}), so a lag "
-            "would have no fixed length. Resample the data, or leave the times out to take the rows as even."
+    if np.mean(steps > 200) > 0.02:
+        return f"The times in {name!r} come in bursts, as when a recorder stamps each packet on its arrival."
+    errors = np.where(steps < 4, steps - np.maximum(np.rint(steps), 1), 0)  # a pause may have any length
+    # Errors of rounding and jitter cancel from step to step, where those of uneven steps add up.
+    drift, errors = np.abs(np.convolve(errors, np.ones(8))), np.abs(errors)
+    if np.mean(errors > 0.49) > 0.02 or np.median(errors) > 0.25 or np.mean(drift > 0.5) > 0.1:
+        return (
+            f"The times in {name!r} are not evenly spaced (see row {rows[errors.argmax()]}), so a lag would "
+            "have no fixed length. Resample the data."
         )
-    # A whole number of hertz is meant if it fits as well as the rounded times can tell.
-    whole = max(round(1 / (single.mean() * (clock.unit or 1))), 1) * (clock.unit or 1)
-    fits = abs(single.sum() - len(single) / whole) <= np.ptp(single) and clock.unit
-    return strides, 1 / whole if fits else float(single.mean())
+    return None
+
+
+def _come_in_packets(mean_step: float, usual_step: float, samples_a_tick: float) -> bool:
+    """Whether the stamps keep the stated rate in the long run, but not from row to row."""
+    return abs(mean_step * samples_a_tick - 1) < 0.1 < abs(usual_step * samples_a_tick - 1)
+
+
+def _row_by_row(clock: Clock, steps: np.ndarray) -> Clock:
+    """Counts the rows. The stamps only tell the direction of time, and where the recording paused."""
+    jumps = np.nan_to_num(np.diff(clock.ticks, prepend=np.nan))
+    pauses = np.abs(jumps) > max(5 * np.quantile(steps, 0.99), 1 / (clock.unit or 1))
+    direction = -1 if (jumps < 0).sum() > (jumps > 0).sum() else 1
+    note = f"The stated rate overrules the times in {clock.name!r}."
+    return Clock(clock.name, direction * np.cumsum(1.0 + pauses), None, (note,))
+
+
+def _rate(steps: np.ndarray) -> float:
+    """In hertz. A whole number a second, day or year is meant if it fits as well as rounded times can tell."""
+    for span in (1.0, DAY, YEAR):
+        whole = round(span / steps.mean())
+        if whole and abs(steps.sum() - len(steps) * span / whole) <= np.ptp(steps):
+            return float(f"{whole / span:.10g}")
+    return float(f"{1 / steps.mean():.10g}")
 
 
 def _remarks(clock: Clock, strides: np.ndarray, reordered: bool) -> tuple[str, ...]:
-    found = [f"The rows were sorted by {clock.name!r}."] * int(reordered)
+    found = [f"The rows were sorted by {clock.name!r}."] if reordered else []
     if gaps := int((strides > 1).sum()):
         found.append(
             f"{repr(clock.name) if clock.name else 'The index'} skips {(strides - 1).sum():,} samples in "

@@ -1,55 +1,77 @@
 """Reads a recording from a file."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import gzip
+import io
+import sys
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from causalinfo.data.adapters import to_recording
+import numpy as np
+import pandas as pd
+
+from causalinfo.data.adapters import as_frame, to_recording
 from causalinfo.data.errors import DataError
 from causalinfo.data.kinds import Kind
+from causalinfo.data.missing import require_no_codes, without_codes
 from causalinfo.data.recording import Recording
 from causalinfo.data.series import TimeSeries
-from causalinfo.io.sheets import Sheet, read_text, read_workbook
+from causalinfo.io.edf import timing_of
+from causalinfo.io.options import Options
+from causalinfo.io.sheets import read_text, read_workbook
+from causalinfo.io.tables import from_frame, listed_names
 
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".1d")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_FRAMES = {".dta": pd.read_stata, ".parquet": pd.read_parquet}
 _ARRAYS = (".npy", ".npz", ".mat", ".nc")
 _MNE = (".fif", ".edf", ".bdf", ".vhdr", ".set")
 
 
 def read(
-    path: str | PathLike[str],
+    path: Any,
     *,
     time: str | None = None,
     trial: str | Sequence[str] | None = None,
+    series: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
+    missing: float | str | Sequence[float | str] = (),
     array: str | None = None,
     dims: str | Sequence[str] | None = None,
     sfreq: float | None = None,
     kinds: Kind | Mapping[str, Kind] | None = None,
+    header: int | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
     encoding: str = "utf-8-sig",
 ) -> TimeSeries:
-    """Reads CSV, TSV, Excel, NumPy, MATLAB or netCDF, and through MNE FIF, EDF, BrainVision or EEGLAB.
+    """Reads text, Excel, Stata, Parquet, NumPy, MATLAB or netCDF, and through MNE FIF, EDF, BrainVision or EEGLAB.
 
     Parameters
     ----------
+    path
+        A file, "-" for text on standard input, or a data frame that needs some of these options.
     time
         A table's time column, where its name and values do not reveal it. Times set the sampling rate and
         are never a channel, and no lag window crosses a gap in them.
     trial
         The column or columns that label each row's trial. One named "trial" or "epoch" is found by itself.
+    series
+        In a long table, the column or columns that name each row's series. Each series becomes a channel.
     ignore
         Columns or channels to leave out.
+    missing
+        The numbers or words that stand for a missing sample, such as -99.9.
     array
         The array, variable or sheet to read, in a file that holds several.
     dims
         The order of that array's axes, such as "channel,time,trial". The default is (trial,) time, channel.
+        A wide table, whose times run across its header, is "channel,time".
     sfreq, kinds
         As for `TimeSeries`. They override what the file suggests.
+    header
+        The row of a text file or sheet that holds the names, counted from 1, or 0 if none does.
     decimal, date_format
         "." or ",", and a `strftime` format. They are needed only where the cells leave a doubt.
     encoding
@@ -57,42 +79,48 @@ def read(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}. It must be '.' or ','.")
-    path, ignored = Path(path).expanduser(), [ignore] if isinstance(ignore, str) else list(ignore)
+    labels = None if trial is None else _listed(trial), _listed(series), _listed(ignore)
     dims = dims.split(",") if isinstance(dims, str) else dims
-    with _naming(path):
-        if not path.stat().st_size:
-            raise DataError("It is empty. Check that the export finished.")
-        content = _load(path, array, dims, decimal, encoding)
-        if isinstance(content, Sheet):
-            recording = content.arranged(dims).without(ignored).recording(kinds, time, trial, date_format)
-            return TimeSeries(recording, sfreq=sfreq, kinds=kinds)
-        if time or trial:
-            raise DataError("It is not a table, so it has no column for the time or the trial.")
-        series = TimeSeries(content, sfreq=sfreq, kinds=kinds)
-        return series.take(sorted(set(range(series.n_channels)) - set(series.positions(ignored))))
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
+    options = Options(time, *labels, dims, _listed(missing), sfreq, kinds, decimal, date_format)
+    if not isinstance(path, str | PathLike):
+        if (frame := as_frame(path)) is None:
+            raise DataError(
+                f"Got a {type(path).__name__} in place of a path or a data frame. Use TimeSeries(data)."
+            )
+        return TimeSeries(from_frame(frame, options), sfreq=sfreq, kinds=kinds)
+    path = Path(path).expanduser()
+    name, suffix = path.name, Path(path.name.lower().removesuffix(".gz")).suffix
+    if str(path) == "-":
+        name, suffix = "standard input", ".txt"
+    elif not path.stat().st_size:
+        raise DataError(f"{name}: It is empty. Check that the export finished.")
     try:
-        yield
+        return TimeSeries(_load(path, suffix, array, header, encoding, options), sfreq=sfreq, kinds=kinds)
     except DataError as error:
-        raise DataError(f"{path.name}: {error}") from error.__cause__
+        raise DataError(f"{name}: {error}") from error.__cause__
+
+
+def _listed(stated: Any) -> list[Any]:
+    return [] if stated is None else [stated] if np.isscalar(stated) else list(stated)
 
 
 def _load(
-    path: Path, array: str | None, dims: Sequence[str] | None, decimal: str | None, encoding: str
-) -> Sheet | Recording:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    path: Path, suffix: str, array: str | None, header: int | None, encoding: str, options: Options
+) -> Recording:
     try:
         if suffix in _TEXT:
-            return read_text(path, encoding, decimal)
+            opener = gzip.open if path.suffix.lower() == ".gz" else open
+            source = io.BytesIO(sys.stdin.buffer.read()) if str(path) == "-" else opener(path, "rb")
+            with source, io.TextIOWrapper(source, encoding) as file:
+                return read_text(file, header, options)
         if suffix in _WORKBOOKS:
-            return read_workbook(path, array, decimal)
+            return read_workbook(path, array, header, options)
+        if suffix in _FRAMES:
+            return from_frame(_FRAMES[suffix](path), options)
         if suffix in _ARRAYS:
-            return _read_arrays(path, suffix, array, dims)
+            return _read_arrays(path, suffix, array, options)
         if suffix in _MNE:
-            return to_recording(_read_with_mne(path, suffix))
+            return _chosen(to_recording(_read_with_mne(path, suffix)), options, has_codes=False)
     except (DataError, MemoryError):
         raise
     except UnicodeError:
@@ -102,18 +130,34 @@ def _load(
         ) from None
     except Exception as error:  # each library has its own errors for a damaged file
         raise DataError(f"It cannot be read as a {suffix} file: {error}") from error
-    raise DataError(
-        f"The format {suffix!r} is unknown. Use {', '.join(_TEXT + _WORKBOOKS + _ARRAYS + _MNE)}."
-    )
+    known = ", ".join((*_TEXT, *_WORKBOOKS, *_FRAMES, *_ARRAYS, *_MNE))
+    raise DataError(f"The format {suffix!r} is unknown. Use {known}.")
 
 
-def _read_arrays(path: Path, suffix: str, array: str | None, dims: Sequence[str] | None) -> Sheet | Recording:
+def _read_arrays(path: Path, suffix: str, array: str | None, options: Options) -> Recording:
     from causalinfo.io import arrays
 
     if suffix == ".nc":
-        return arrays.read_netcdf(path, array, dims)
+        return _chosen(arrays.read_netcdf(path, array, options.dims), options)
     variables = arrays.matlab_variables(path) if suffix == ".mat" else arrays.numpy_variables(path)
-    return arrays.find_recording(variables, array, dims)
+    found, rate = arrays.find_recording(variables, array, options.dims)
+    recording = _chosen(found, options) if isinstance(found, Recording) else from_frame(found, options)
+    return recording._replace(sfreq=rate or recording.sfreq)
+
+
+def _chosen(recording: Recording, options: Options, has_codes: bool = True) -> Recording:
+    """What is no table, less the channels to ignore and the missing samples."""
+    if options.time or options.trial or options.series:
+        raise DataError("It is not a table, so it has no column for the time, the trial or the series.")
+    whole = TimeSeries(recording)
+    kept = sorted(
+        set(range(whole.n_channels)) - set(whole.positions(listed_names(whole.names, options.ignore)))
+    )
+    columns = {whole.names[i]: without_codes(recording.columns[i], options.missing) for i in kept}
+    for name, values in columns.items():
+        if has_codes and name not in options.declared:
+            require_no_codes(values, name)
+    return recording._replace(columns=list(columns.values()), names=list(columns), notes=whole.notes)
 
 
 def _read_with_mne(path: Path, suffix: str) -> Any:
@@ -126,6 +170,13 @@ def _read_with_mne(path: Path, suffix: str) -> Any:
         if suffix == ".fif" and mne.what(path) == "epochs":
             return mne.read_epochs(path)
         try:
-            return mne.io.read_raw(path)
+            raw = mne.io.read_raw(path)
         except TypeError:  # how MNE says that an EEGLAB file holds epochs
             return mne.read_epochs_eeglab(path)
+        if suffix in (".edf", ".bdf") and (pauses := timing_of(path).pauses):
+            # MNE joins the records but keeps the annotations' times, so they would mark the wrong samples.
+            marks = mne.read_annotations(path)
+            for at, length in pauses:
+                marks.onset[marks.onset > at] = np.maximum(marks.onset[marks.onset > at] - length, at)
+            raw.set_annotations(marks)
+        return raw

@@ -1,66 +1,98 @@
 """Tells a table's header from the titles above it and the data below."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 
 from causalinfo.data.errors import DataError
-from causalinfo.io.cells import MISSING, is_number
-from causalinfo.io.dates import spells_time
+from causalinfo.io.cells import ABSENT, NO_NUMBER, is_number
+from causalinfo.io.dates import looks_like_time
+from causalinfo.io.timing import TIME, calendar_part
 
 Row = Sequence[str]
 
-_UNIT = re.compile(r"|-|[(\[].*[)\]]|%|a\.u\.|[mµμunk]?(V|s|Hz)|sec|bpm|°C|mmHg|[mck]m|kg")
+_UNIT = re.compile(r"|-|[(\[].*[)\]]|%|a\.u\.|[mµμunk]?(V|s|Hz|m|g|Pa|W)|sec|bpm|°.|mmHg|cm|\w{1,3}/\w{1,3}")
 
 
-def find_header(head: Sequence[Row]) -> tuple[list[str], int]:
-    """The columns' names, and the position of the first row of data."""
+def find_header(head: Sequence[Row], stated: int | None, spaced: bool = False) -> tuple[list[str], int]:
+    """The columns' names, and the position of the first row of data. `stated` is the names' row, from 1."""
     filled = {i: row for i, row in enumerate(head) if any(row)}
-    if len(filled) < 2:
+    if len(filled) < 2 or (stated or 0) > len(head):
         raise DataError("There are no rows of data. Check that the export finished.")
     body = list(filled.values())[len(filled) // 2 :]
     width = sorted(map(len, body))[len(body) // 2]
-    columns = [
-        [row[j] for row in body if j < len(row) and row[j].lower() not in MISSING] for j in range(width)
-    ]
-    used = [j for j, cells in enumerate(columns) if cells]
-    valued = [j for j in used if 2 * sum(map(_is_value, columns[j])) > len(columns[j])]
+    found = [Counter(filter(None, (_type(row[j]) for row in body if j < len(row)))) for j in range(width)]
+    types = {j: each.most_common(1)[0][0] for j, each in enumerate(found) if each}
     # R leaves the column of row names out of the header.
     rows = {i: [""] * (width - len(row) == 1) + [*row] for i, row in filled.items() if len(row) >= width - 1}
-    wide = [i for i, row in rows.items() if sum(not row[j] for j in used) <= (len(used) > 2)]
-    header = _header_row(rows, wide, valued)
-    if header is None:
-        first = next((i for i, row in filled.items() if len(row) >= width and _is_data(row, valued)), 0)
-        _require_no_stray_header(filled, first, width)
+    block = _header_rows(rows, types) if stated is None else [stated - 1] * (stated - 1 in rows)
+    if not block:
+        first = next((i for i, row in filled.items() if len(row) >= width and _is_data(row, types)), 0)
+        if stated != 0:
+            _require_no_stray_header(filled, first, width)
         return [str(j) for j in range(width)], first
-    below = (i for i, row in filled.items() if i > header and not _holds_units(row))
-    return rows[header], next(below, len(head))
+    # A line of prose, or of a key and its value, may have as many cells as the table by chance.
+    timed = any(_names_a_time(rows[i]) for i in block)
+    by_chance = not timed and (spaced or list(types.values()) == ["number", "number"])
+    top = max(block, key=lambda i: (*_merit(rows[i], types), i if by_chance else -i))
+    valued = [j for j in types if types[j] != "word"]
+    below = (i for i, row in filled.items() if i > block[-1] and _has_values(row, valued))
+    return joined_names([rows[i] for i in block if i >= top]), next(below, len(head))
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or spells_time(cell)
+def joined_names(rows: Sequence[Row]) -> list[str]:
+    """The first row's names. One that repeats is joined with the name below it, as in 'Close AAA'."""
+    names, below = rows[0], dict(enumerate(rows[1] if len(rows) > 1 else ()))
+    counts = Counter(names)
+    return [
+        f"{name} {below.get(j, '')}".strip() if counts[name] > 1 else name for j, name in enumerate(names)
+    ]
 
 
-def _is_data(row: Row, valued: Sequence[int]) -> bool:
-    return all(_is_value(row[j]) or row[j].lower() in MISSING for j in valued)
+def _type(cell: str) -> str:
+    if cell in ABSENT or NO_NUMBER.fullmatch(cell):
+        return ""
+    return "number" if is_number(cell) else "time" if looks_like_time(cell) else "word"
 
 
-def _holds_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row)
+def _is_data(row: Row, types: dict[int, str]) -> bool:
+    return all(_type(row[j]) in ("", "number", kind) for j, kind in types.items() if kind != "word")
 
 
-def _header_row(rows: dict[int, list[str]], wide: Sequence[int], valued: Sequence[int]) -> int | None:
-    """Of the wide rows above the first run of data, the last with the most names."""
-    if not valued or not wide:
-        return next(iter(wide), None)
-    data = [_is_data(rows[i], valued) for i in wide]
-    run = next((k for k in range(len(wide)) if all(data[k : k + 3])), len(wide))
-    if run < len(wide) - 1 and _numbers_the_columns(rows[wide[run]], [rows[i] for i in wide[run + 1 :]]):
-        return wide[run]
-    named = {
-        i: sum(not _is_value(rows[i][j]) for j in valued) for i in wide[:run] if not _has_fraction(rows[i])
-    }
-    candidates = [i for i in named if named[i] and not _is_data(rows[i], valued)]
-    return max(candidates, key=lambda i: (not _holds_units(rows[i]), named[i], i), default=None)
+def _has_values(row: Row, valued: Sequence[int]) -> bool:
+    """A row of units has none, and nor has the row in which pandas names its index."""
+    return not valued or any(row[j] in ABSENT[1:] or re.search(r"\d", row[j]) for j in valued if j < len(row))
+
+
+def _header_rows(rows: dict[int, list[str]], types: dict[int, str]) -> list[int]:
+    """The adjacent rows of names that stand last above the data."""
+    full = [i for i, row in rows.items() if sum(not row[j] for j in types) <= (len(types) > 2)]
+    numeric = [j for j in types if types[j] == "number"]
+    if set(types.values()) <= {"word"}:
+        return full[:1]
+    order = [i for i, row in rows.items() if i in full or any(is_number(row[j]) for j in numeric)]
+    data = [_is_data(rows[i], types) for i in order]
+    run = next((k for k in range(len(order)) if all(data[k : k + 3])), len(order))
+    if run < len(order) - 1 and _numbers_the_columns(rows[order[run]], [rows[i] for i in order[run + 1 :]]):
+        return [order[run]]
+    above = [i for i, is_data in zip(order[:run], data, strict=False) if i in full and not is_data]
+    wordy = [i for i, row in rows.items() if not any(is_number(row[j]) for j in types)]
+    if not (named := [i for i in above if i in wordy]):
+        return [i for i in above if not _has_fraction(rows[i])][:1]
+    return [i for i in takewhile(wordy.__contains__, range(named[-1], -1, -1)) if i in full][::-1]
+
+
+def _merit(row: Row, types: dict[int, str]) -> tuple[bool, ...]:
+    """How much a row looks like names, and not like the titles of groups or like units."""
+    cells = [row[j] for j in types]
+    are_units = all(map(_UNIT.fullmatch, cells))
+    distinct = len(set(cells)) == len(cells) or types.get(0) == "time"  # there, pandas writes levels of names
+    return all(cells[1:]), not are_units, _names_a_time(cells), distinct
+
+
+def _names_a_time(row: Row) -> bool:
+    return any(TIME.fullmatch(cell) or calendar_part(cell) == "year" for cell in row)
 
 
 def _has_fraction(row: Row) -> bool:
@@ -68,7 +100,11 @@ def _has_fraction(row: Row) -> bool:
 
 
 def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
-    """The header that pandas writes for columns without names."""
+    """A header of years, or the one that pandas writes for columns without names."""
+    numbers = [int(cell) for cell in row if cell.isdecimal()]
+    steps = {second - first for first, second in pairwise(numbers)}
+    if len(numbers) > 3 and 1700 < min(numbers) < max(numbers) < 2100 and steps <= {1, 2, 5, 10, -1}:
+        return True
     cells = [cell for cell in row if cell]
     counted = any(cells == [str(j + start) for j in range(len(cells))] for start in (0, 1))
     return counted and (not row[0] or _has_fraction(below[0]) or all(cells[-1] not in each for each in below))
@@ -80,5 +116,5 @@ def _require_no_stray_header(filled: dict[int, Row], first: int, width: int) -> 
         if i < first and sum(map(bool, row)) > 1 and (i == first - 1 or _has_fraction(row)):
             raise DataError(
                 f"Row {i + 1}, {row[:4]}, is neither a header for the {width} columns below it nor a row of "
-                "numbers. Correct it; decimal commas need semicolons between the columns."
+                "numbers. Correct it (decimal commas need semicolons between the columns), or skip it with header=0."
             )

@@ -1,4 +1,7 @@
-"""A pandas table as a recording: which columns give the time and the trial, and which are channels."""
+"""A table as a recording: which columns give the time and the trial, and which are channels.
+
+Data frames and files both come this way.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,202 +10,230 @@ import numpy as np
 import pandas as pd
 
 from causalinfo.data.errors import DataError
+from causalinfo.data.missing import require_no_codes, without_codes
 from causalinfo.data.recording import Recording
+from causalinfo.io import layouts, timing
+from causalinfo.io.cells import decimal_mark, parse_column
 from causalinfo.io.clock import Grid, clock_of, grid_of
-from causalinfo.io.dates import parse_times, spells_time
-
-Labels = str | Sequence[str] | None
-
-_UNIT = r"[\W_]*(s|secs?|seconds?|[muµμn]s|msec|min|minutes|h|hours|days|utc)?\W*"
-_TIME = re.compile(rf"(date[\W_]?time|time[\W_]?stamps?|times?|dates?){_UNIT}", re.IGNORECASE)
-_PERHAPS_TIME = re.compile(
-    rf"(t|sample|frame|index|year|month|week|day|hour|seconds?|ms|onset){_UNIT}|.*time.*|unnamed: 0",
-    re.IGNORECASE,
-)
-_TRIAL = re.compile(r"(trial|epoch)s?[\W_]*(id|no|nr|num|number|index)?\W*", re.IGNORECASE)
-_CALENDAR_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
+from causalinfo.io.dates import sample
+from causalinfo.io.headers import joined_names
+from causalinfo.io.layouts import Columns
+from causalinfo.io.options import Options
 
 
-def from_table(
-    table: pd.DataFrame,
-    *,
-    time: str | None = None,
-    trial: Labels = None,
-    date_format: str | None = None,
-    from_file: bool = False,
-) -> Recording:
-    """In a table `from_file`, the index numbers the file's rows, and any column that counts is a time."""
-    if not from_file:
-        table, time, trial = _index_as_columns(table)
-    _require_shape(table)
-    columns = {str(name): column for name, column in table.items()}
-    labels = _take(columns, _trial_columns(columns) if trial is None else trial)
-    trials = _trial_numbers(labels) if labels else np.zeros(len(table), dtype=int)
-    stated = _take(columns, [] if time is None else [time])
-    found = _take(columns, _time_columns(columns))
-    counters = [name for name, column in columns.items() if from_file and _is_counter(column, trials)]
-    found += _take(columns, counters)
-    grid = _place([parse_times(column, date_format) for column in stated or found], trials)
-    notes = tuple(f"{name!r} advances evenly, so it is a time and no channel." for name in counters)
-    return _recording(columns, grid._replace(notes=notes + grid.notes))
+def from_frame(frame: pd.DataFrame, options: Options) -> Recording:
+    """The index counts as a column, as it does once the frame is saved."""
+    names = joined_names([frame.columns.get_level_values(i).map(str) for i in range(frame.columns.nlevels)])
+    index, table = frame.index, frame.set_axis(names, axis=1).reset_index(drop=True)
+    if index.name is None and index.equals(table.index):
+        return from_table(table, options)
+    levels: list[str] = []
+    for i, name in enumerate(index.names):
+        name = str(name) if name is not None else f"level {i}" if index.nlevels > 1 else ""
+        if name not in table:
+            table.insert(len(levels), name, index.get_level_values(i))
+            levels.append(name)
+    if len(levels) > 1 and options.trial is None and not (options.series or options.dims):
+        timed = [name for name in levels if timing.is_time(_plain(table[name])) or timing.calendar_part(name)]
+        trial = [name for name in levels if name not in (timed or levels[-1:])]
+        options = options._replace(trial=trial, time=options.time or (None if timed else levels[-1]))
+    return from_table(table, options)
 
 
-def _require_shape(table: pd.DataFrame) -> None:
-    size = f"{len(table)} rows of {table.shape[1]} columns"
+def from_table(table: pd.DataFrame, options: Options) -> Recording:
+    """The index only names the rows in messages."""
+    table, options = _with_names(table, options)
+    table, options = layouts.stacked(_typed(table, options), options)
+    columns: Columns = dict(table.items())
+    options = _with_trials(columns, options)
+    labels, keys = _take(columns, options.trial), _take(columns, options.series)
+    group = _numbered(labels + keys, len(table))
+    candidates, notes = _take_times(columns, options, group)
+    columns = {name: _blanked(column, options) for name, column in columns.items()}
+    if keys:
+        times = _finest(candidates, group) if candidates else keys[0].groupby(group).cumcount().rename("")
+        columns, times, trial = layouts.pivoted(columns, keys, times, _numbered(labels, len(table)))
+        grid = _place([times], trial, columns, options)
+    else:
+        grid = _place(candidates, _trials(group, candidates), columns, options)
+    return _recording(columns, grid._replace(notes=notes + grid.notes), options)
+
+
+def _with_names(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Options]:
+    """Without margins, spare columns and those to ignore. Only the first column may be nameless."""
     if table.empty:
-        raise DataError(f"The table is empty: it has {size}.")
-    if table.shape[1] > max(3 * len(table), 24) and all(
-        str(name)[:1].isdigit() for name in table.columns[1:]
-    ):
-        raise DataError(
-            f"The table has {size}, so it looks transposed. Give each channel a column, or read the file "
-            "with dims='channel,time'."
-        )
-    for name in table.columns[table.columns.duplicated()]:
-        raise DataError(f"Several columns are named {name!r}. Give each its own name.")
-
-
-def _recording(columns: dict[str, pd.Series], grid: Grid) -> Recording:
-    channels = {name: _spread(_values(column), grid) for name, column in columns.items()}
-    unused = [name for name, values in channels.items() if _only_describes(values, grid.lengths)]
-    notes = grid.notes + (f"Left out as empty, or as mere labels of rows or trials: {unused}.",) * bool(
-        unused
+        raise DataError(f"The table is empty: it has {len(table)} rows of {table.shape[1]} columns.")
+    names = [re.sub(r"^Unnamed: \d+$", "", str(name).strip()) for name in table.columns]
+    kept = [i for i, name in enumerate(names) if name or table.iloc[:, i].notna().any()]
+    names = [name or ("" if [i] == kept[:1] else f"column {i + 1}") for i, name in enumerate(names)]
+    trial, series, ignore = (
+        listed_names(names, each) for each in (options.trial, options.series, options.ignore)
     )
-    names = [name for name in channels if name not in unused]
-    return Recording([channels[name] for name in names], grid.lengths, names, grid.sfreq, grid.start, notes)
+    # Recorders fill the slots that they do not use with one name and one value. pandas numbers such names.
+    stems = pd.Index([re.sub(r"(?<=\D)\.\d+$", "", name) for name in names]).duplicated(keep=False)
+    kept = [i for i in kept if names[i] not in ignore and not (stems[i] and table.iloc[:, i].nunique() < 2)]
+    table = table.set_axis(names, axis=1).iloc[:, kept]
+    for name in table.columns[table.columns.duplicated()]:
+        raise DataError(
+            f"Several columns are named {name!r}. Rename them, or leave them out with ignore={name!r}."
+        )
+    return table, options._replace(trial=None if options.trial is None else trial, series=series)
 
 
-def _index_as_columns(table: pd.DataFrame) -> tuple[pd.DataFrame, str | None, list[str] | None]:
-    """The table, and the columns for time and trial that its index gave."""
-    index = table.index
-    if index.nlevels > 1:
-        names = [f"level {i}" if name is None else str(name) for i, name in enumerate(index.names)]
-        levels = {name: pd.Series(index.get_level_values(i), name=name) for i, name in enumerate(names)}
-        time = next((name for name in names if _is_time(levels[name])), names[-1])
-        return table.reset_index(drop=True).assign(**levels), time, [name for name in names if name != time]
-    if index.empty or (isinstance(index, pd.RangeIndex) and index.name is None):
-        return table, None, None
-    column = pd.Series(index, name="" if index.name is None else str(index.name))
-    table = table.reset_index(drop=True)
-    if _is_time(column) or _TRIAL.fullmatch(str(column.name)):
-        return table.assign(**{str(column.name): column}), None, None
-    # What is left of a plain index after rows were dropped shows where they were.
-    if column.dtype.kind in "iuf" and column.is_monotonic_increasing and column.is_unique:
-        return table.assign(**{"": column}), None, None
-    return table, None, None
-
-
-def require_columns(columns: Collection[str], names: Sequence[str]) -> None:
+def listed_names(columns: Collection[str], stated: Sequence[str] | None) -> list[str]:
+    """Names may be joined by commas, as on the command line."""
+    names = [name for each in stated or () for name in ([each] if each in columns else each.split(","))]
     for name in (name for name in names if name not in columns):
         raise DataError(f"There is no column {name!r}. The columns are {list(columns)}.")
+    return names
 
 
-def _take(columns: dict[str, pd.Series], names: str | Sequence[str]) -> list[pd.Series]:
-    names = [names] if isinstance(names, str) else names
-    require_columns(columns, names)
-    return [columns.pop(name) for name in names]
+def _take(columns: Columns, names: Sequence[str] | None) -> list[pd.Series]:
+    return [columns.pop(name) for name in listed_names(columns, names)]
 
 
-def _trial_columns(columns: dict[str, pd.Series]) -> list[str]:
+def _plain(column: pd.Series) -> pd.Series:
+    """With a NumPy dtype, unless it holds dates. Categories stay labels even if they are numbers."""
+    if column.dtype == float:
+        return column
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "biuf":
+        return column.cat.rename_categories(str).astype(object)
+    if column.dtype.kind in "biuf":
+        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+    if column.dtype.kind in "cmM" and not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    inferred = column.astype(object).infer_objects()
+    return inferred if inferred.dtype.kind in "iufmM" else column.astype(object)
+
+
+def _typed(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Numbers that are written as text become numbers. In labels and symbols the two may mix."""
+    columns = {name: _plain(column) for name, column in table.items()}
+    labels = [*(options.trial or ()), *options.series, *_symbols(table, options)]
+    text = [name for name, column in columns.items() if column.dtype.kind == "O" and name not in labels]
+    decimal = options.decimal or decimal_mark(cell for name in text for cell in sample(columns[name], 300))
+    columns |= {name: parse_column(columns[name], decimal, options.missing) for name in text}
+    return pd.DataFrame(columns, copy=False)
+
+
+def _symbols(table: pd.DataFrame, options: Options) -> list[str]:
+    """The columns that are declared symbols, or whose categories are all numbers or all text."""
+    categories = {
+        name: dtype.categories for name, dtype in table.dtypes.items() if hasattr(dtype, "categories")
+    }
+    coded = [name for name, each in categories.items() if "mixed" not in each.inferred_type]
     return [
-        name for name, each in columns.items() if _TRIAL.fullmatch(name) and 2 * each.nunique() <= len(each)
+        name for name in table if name in coded or "symbol" in (options.kinds, options.declared.get(name))
     ]
 
 
-def _time_columns(columns: dict[str, pd.Series]) -> list[str]:
-    parts = [name for name in columns if name.lower() in _CALENDAR_PARTS]
-    dated = len(parts) > 1 and "year" in map(str.lower, parts)
-    return [name for name, each in columns.items() if (dated and name in parts) or _is_time(each)]
+def _with_trials(columns: Columns, options: Options) -> Options:
+    """With the trial columns that show by their names. A diary's days are trials, and its prompts the times."""
+    free = {name: each for name, each in columns.items() if name not in (options.time, *options.declared)}
+    named = (
+        name for name in free if timing.TRIAL.fullmatch(name) and 2 * free[name].nunique() <= len(free[name])
+    )
+    trial = [*(named if options.trial is None else options.trial)]
+    if options.time is None and (diary := timing.day_and_prompt(free)):
+        return options._replace(trial=list(dict.fromkeys([*trial, diary[0]])), time=diary[1])
+    return options._replace(trial=trial)
 
 
-def _is_time(column: pd.Series) -> bool:
-    name = str(column.name)
-    if column.dtype.kind in "iuf":
-        if _TIME.fullmatch(name) or (not name and column.is_monotonic_increasing):
-            return bool(column.notna().any())
-        return bool(_PERHAPS_TIME.fullmatch(name)) and _advances_evenly(column, 0.35)
-    first = column.iloc[:1000].dropna().iloc[:20]
-    return len(first) > 0 and (bool(_TIME.fullmatch(name)) or 2 * sum(map(spells_time, first)) > len(first))
+def _take_times(
+    columns: Columns, options: Options, group: np.ndarray
+) -> tuple[list[pd.Series], tuple[str, ...]]:
+    """Takes all that tells the time out of `columns`. Returns what may serve as the table's clock, and notes."""
+    stated = _take(columns, [] if options.time is None else [options.time])
+    free = {name: each for name, each in columns.items() if name not in options.declared}
+    found = [
+        each
+        for name, each in free.items()
+        if timing.is_time(each) or (name and timing.is_counter(each, group))
+    ]
+    parts = timing.calendar_columns(free) if found or stated else {}
+    taken = [
+        columns.pop(name) for name in dict.fromkeys(str(each.name) for each in (*found, *parts.values()))
+    ]
+    numbers = [
+        each.name
+        for each in taken
+        if each.name and each.dtype.kind == "f" and not timing.TIME.fullmatch(each.name)
+    ]
+    notes = (f"Taken for times or counters, and not for channels: {numbers}.",) if numbers else ()
+    return timing.candidate_times(stated or found, {} if stated else parts, options.date_format), notes
 
 
-def _is_counter(column: pd.Series, trial: np.ndarray) -> bool:
-    """Without a name to go by, a column must never turn back: a sawtooth may be a stimulus."""
-    if column.dtype.kind not in "iuf":
-        return False
-    values = column.to_numpy(float)
-    steps = np.diff(values)[np.diff(trial) == 0]
-    if len(steps) < 4 or not ((steps >= 0).all() or (steps <= 0).all()):
-        return False
-    # Rounded times take steps of two sizes, and stay within one step of a line.
-    size = abs(steps.mean())
-    straight = len(steps) > 30 and np.ptp(np.cumsum(steps - steps.mean())) < size
-    return (straight and len(np.unique((steps / size).round(3))) <= 2) or _advances_evenly(column, 1e-3)
+def _blanked(column: pd.Series, options: Options) -> pd.Series:
+    if options.missing and column.dtype.kind == "f":
+        column = pd.Series(without_codes(column.to_numpy(), options.missing), column.index, name=column.name)
+    return column if options.mask is None else column.mask(options.mask)
 
 
-def _advances_evenly(column: pd.Series, tolerance: float) -> bool:
-    """Whether most steps are the same, to within a relative tolerance."""
-    steps = np.diff(column.dropna().to_numpy(float))
-    if len(steps) < 4 or not np.isfinite(steps).all():
-        return False
-    typical = np.quantile(steps, 0.5, method="lower")
-    return bool(np.mean(np.abs(steps - typical) < tolerance * abs(typical)) >= 0.75)
-
-
-def _place(times: list[pd.Series], trial: np.ndarray) -> Grid:
-    if not times:
-        return Grid(np.argsort(trial, kind="stable"), np.arange(len(trial)), np.bincount(trial).tolist())
-    chosen = _finest(times, trial)
-    timed = np.flatnonzero(chosen.notna())
-    clock, trial = clock_of(chosen.iloc[timed]), trial[timed]
-    restarts = np.r_[False, (clock.ticks[1:] == clock.ticks[0]) & (np.diff(clock.ticks) < 0)]
-    if not trial.any() and restarts.any() and restarts.sum() == (np.diff(clock.ticks) <= 0).sum():
-        trial = np.cumsum(restarts)
-        clock = clock._replace(notes=(f"{clock.name!r} starts afresh, which makes {trial[-1] + 1} trials.",))
-    grid = grid_of(clock, trial, chosen.index[timed])
-    return grid._replace(order=timed[grid.order])
-
-
-def _trial_numbers(labels: list[pd.Series]) -> np.ndarray:
-    """A label that comes back later begins another trial, unless the trials are interleaved row by row."""
+def _numbered(labels: list[pd.Series], n_rows: int) -> np.ndarray:
     for column in labels:
         for row in column.index[column.isna()]:
-            raise DataError(f"The trial column {column.name!r} is empty in row {row}. Label every row.")
-    label = pd.MultiIndex.from_arrays(labels).factorize()[0]
+            raise DataError(f"The label column {column.name!r} is empty in row {row}. Label every row.")
+    return pd.MultiIndex.from_arrays(labels).factorize()[0] if labels else np.zeros(n_rows, dtype=int)
+
+
+def _trials(label: np.ndarray, candidates: list[pd.Series]) -> np.ndarray:
+    """A label that comes back later begins another trial, unless the rows of the trials are mixed."""
     run = np.cumsum(np.r_[0, np.diff(label) != 0])
-    return run if 2 * run[-1] < len(run) else label
+    mixed = any(
+        not each.dropna().is_unique and _are_distinct(each, label) for each in candidates if label.any()
+    )
+    return label if mixed or 2 * run[-1] >= len(run) else run
 
 
-def _finest(times: list[pd.Series], trial: np.ndarray) -> pd.Series:
-    """Of several time columns and their combinations, the one that best tells the rows apart."""
-    if len(times) == 1:
-        return times[0]
-    candidates = [*times]
-    dates, hours = ([each for each in times if each.dtype.kind == kind] for kind in "Mm")
-    if dates and hours:
-        candidates.append((dates[0].dt.normalize() + hours[0] % pd.Timedelta(days=1)).rename(dates[0].name))
-    parts = {name: each for each in times if (name := str(each.name).lower()) in _CALENDAR_PARTS}
-    if "year" in parts and len(parts) > 1 and all(each.dtype.kind in "iuf" for each in parts.values()):
-        month = 3 * parts.pop("quarter") if "quarter" in parts else 1
-        candidates.append(pd.to_datetime(pd.DataFrame({"month": month, "day": 1} | parts)).rename("date"))
-
-    def merit(column: pd.Series) -> tuple[bool, bool]:
-        distinct = not pd.MultiIndex.from_arrays([trial, column])[column.notna()].has_duplicates
-        return distinct, column.dtype.kind in "Mm" or bool(_TIME.fullmatch(str(column.name)))
-
-    return max(candidates, key=merit)
+def _are_distinct(times: pd.Series, trial: np.ndarray) -> bool:
+    return not pd.DataFrame({"trial": trial, "time": times}).dropna().duplicated().any()
 
 
-def _values(column: pd.Series) -> np.ndarray:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.rename_categories(str).to_numpy(object)
-    return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "biuf" else column.to_numpy()
+def _finest(candidates: list[pd.Series], trial: np.ndarray) -> pd.Series:
+    """The first clock that tells the rows apart, or else the one that comes closest. Counters are a last resort."""
+    clocks = [each for each in candidates if timing.rank(each)] or candidates
+    return max(clocks, key=lambda each: len(each) if _are_distinct(each, trial) else each.nunique())
 
 
-def _spread(values: np.ndarray, grid: Grid) -> np.ndarray:
-    """The values in their places, with NaN in the gaps."""
-    spread = np.full(sum(grid.lengths), np.nan, dtype=np.result_type(values, float))
-    spread[grid.positions] = values[grid.order]
-    return spread
+def _place(candidates: list[pd.Series], trial: np.ndarray, columns: Columns, options: Options) -> Grid:
+    if not candidates:
+        return Grid(np.argsort(trial, kind="stable"), np.arange(len(trial)), np.bincount(trial).tolist())
+    times = _finest(candidates, trial)
+    empty = np.all([each.isna() for each in columns.values() if each.dtype.kind != "O"] or [False], axis=0)
+    empty = empty & (options.mask is None)
+    clock = clock_of(times, empty)
+    if not _are_distinct(times, trial):
+        ticks = pd.Series(clock.ticks).dropna()
+        starts = ticks.diff() <= 0
+        restarts = not trial.any() and (ticks[starts] == ticks.iloc[0]).all() and (ticks.diff() != 0).all()
+        layouts.require_one_row_a_time(columns, times, trial, restarts)
+        if restarts:
+            trial = starts.reindex(range(len(trial)), fill_value=False).cumsum().to_numpy()
+            note = f"{clock.name!r} starts afresh, which makes {trial[-1] + 1} trials."
+            clock = clock._replace(notes=(*clock.notes, note))
+        elif counters := [each for each in candidates if each.name and _are_distinct(each, trial)]:
+            clock = clock_of(counters[0])
+    return grid_of(clock, trial, times.index, options.sfreq)
+
+
+def _recording(columns: Columns, grid: Grid, options: Options) -> Recording:
+    channels = {
+        name: grid.spread(each.to_numpy(object if each.dtype.kind in "mM" else None))
+        for name, each in columns.items()
+    }
+    unused = [name for name, values in channels.items() if not name or _only_describes(values, grid.lengths)]
+    names = [name for name in channels if name not in unused or name in options.declared]
+    for name in names:
+        if name not in options.declared:
+            require_no_codes(channels[name], name)
+    notes = grid.notes
+    if listed := [name for name in unused if name and name not in names]:
+        notes += (f"Left out as empty, or as mere labels of rows or trials: {listed}.",)
+    symbols = tuple(name for name in names if channels[name].dtype == object)
+    values = [channels[name] for name in names]
+    return Recording(values, grid.lengths, names, grid.sfreq, grid.start, notes, symbols=symbols)
 
 
 def _only_describes(values: np.ndarray, lengths: Sequence[int]) -> bool:

@@ -127,3 +127,43 @@ def test_a_gap_in_a_labelled_arrays_times_is_masked_in_every_trial():
     assert (series.sfreq, series.start) == pytest.approx((10, -1))
     np.testing.assert_array_equal(series.values[~series.mask], VALUES.reshape(-1, 3))
     assert series.mask.reshape(4, -1)[:, 20].all()
+
+
+def test_a_dataset_is_read_by_the_names_of_its_dims():
+    variables = {name: (("time", "trial"), VALUES[..., i].T) for i, name in enumerate(NAMES)}
+    dataset = xr.Dataset(variables, {"time": np.arange(50) / 10})
+    series = ci.TimeSeries(dataset.assign(b=dataset["b"].T))
+    assert (series.names, series.sfreq, series.n_trials) == (("a", "b", "c"), 10, 4)
+    np.testing.assert_array_equal(series.values, VALUES.reshape(-1, 3))
+    with pytest.raises(ci.DataError, match="dims"):
+        ci.TimeSeries(dataset.rename(trial="station"))
+
+
+def test_source_estimates_are_trials_of_vertices():
+    estimates = [mne.SourceEstimate(trial.T, [[4, 9], [2]], tmin=-0.1, tstep=0.01) for trial in VALUES]
+    series = ci.TimeSeries(estimates)
+    assert (series.names, series.sfreq, series.start) == (("lh 4", "lh 9", "rh 2"), 100, -0.1)
+    np.testing.assert_array_equal(series.values, VALUES.reshape(-1, 3))
+
+
+def test_true_and_false_are_no_channels():
+    with pytest.raises(ci.DataError, match="Got True in place of a channel"):
+        ci.granger(np.dstack([VALUES, VALUES**3]), 4, 5, given=[True, False])
+
+
+def test_short_trials_of_many_channels_run_with_a_note_unless_they_are_smooth_across():
+    values = np.random.default_rng(0).standard_normal((46, 21, 100))
+    assert "21 samples of 100 channels" in ci.granger(values, 0, 1, lags=1).notes[0]
+    with pytest.raises(ci.DataError, match="transposed"):
+        ci.TimeSeries(values.cumsum(axis=2))
+
+
+def test_raw_gets_its_projectors_as_epochs_do_and_loses_what_is_no_signal():
+    types = ["eeg"] * 3 + ["chpi", "syst", "ref_meg"]
+    values = np.tile(VALUES.reshape(-1, 3), 2).T
+    raw = mne.io.RawArray(values, mne.create_info(6, 100, types), verbose="error")
+    raw.set_eeg_reference(projection=True, verbose="error")
+    epochs = mne.make_fixed_length_epochs(raw, 0.5, verbose="error")
+    assert ci.TimeSeries(raw).names == ci.TimeSeries(epochs).names == ("0", "1", "2")
+    np.testing.assert_allclose(ci.TimeSeries(raw).values, ci.TimeSeries(epochs).values)
+    assert not raw.proj

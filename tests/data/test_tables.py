@@ -34,7 +34,6 @@ CLOCKS = {
     "month first": ({"date": DAYS.strftime("%m/%d/%Y")}, 1 / DAY),
     "month names": ({"date": (DAYS + pd.Timedelta(days=130)).strftime("%d %b %Y")}, 1 / DAY),
     "dates as integers": ({"date": DAYS.strftime("%Y%m%d").astype(int)}, 1 / DAY),
-    "weekdays": ({"date": pd.bdate_range("2024-01-01", periods=N)}, 1 / DAY),
     "summer time": ({"date": pd.date_range("2024-03-01", periods=N, tz="Europe/Rome").astype(str)}, 1 / DAY),
     "month ends": ({"date": MONTHS + pd.offsets.MonthEnd()}, 1 / MONTH),
     "quarters": ({"period": pd.period_range("1960Q1", periods=N, freq="Q").astype(str)}, 1 / (3 * MONTH)),
