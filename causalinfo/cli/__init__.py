@@ -34,7 +34,9 @@ PairMeasure = Literal[
 ]
 
 _ESTIMATORS = "gaussian, knn, ksg, kernel, neural, glm or discrete"
-_KEYWORD = re.compile(r"\b(time|trial|ignore|array|dims|decimal|date_format|encoding|lags|given|device)=")
+_KEYWORD = re.compile(
+    r"\b(time|trial|series|ignore|missing|array|dims|sfreq|header|decimal|date_format|encoding|lags|given|device)="
+)
 
 app = typer.Typer(
     help="Who drives whom in time series. Lists of names are separated by commas, or the option is repeated.",

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from causalinfo.core.query import Column, Query
 from causalinfo.core.signals import Signals, Standardized
+from causalinfo.data.checks import require_one_rate
 from causalinfo.data.errors import DataError
 
 Selection = slice | np.ndarray
@@ -162,6 +163,7 @@ class Design:
 
     def require_rows(self, needed: int, purpose: str) -> None:
         if self.n_rows < needed:
+            require_one_rate(self.series)
             missing = f", {self.n_missing} being masked or missing" if self.n_missing else ""
             raise DataError(
                 f"Too few rows: {purpose} needs {needed}, and the data has {self.n_rows} at lag {self.depth}"
