@@ -79,7 +79,7 @@ def _calendar(dates: pd.Series, empty: np.ndarray | bool) -> Clock:
         is_open = 4 * by_weekday > by_weekday.max()
         if spacing == 1 and by_weekday.max() > 2 and not is_open.all():
             distinct = np.unique(days[dates.notna() & ~np.asarray(empty)])
-            steps = np.busday_count(distinct[:-1], distinct[1:], weekmask=is_open)
+            steps = np.busday_count(distinct[:-1], distinct[1:], weekmask=is_open.tolist())
             counted = np.cumsum(np.r_[0, np.where(steps > _LONGEST_HOLIDAY + 1, steps, 1)])
             note = f"{name!r} holds working days, which are taken to follow one another over weekends and holidays."
             return Clock(name, pd.Series(counted, distinct).reindex(days).to_numpy(float), DAY, (note,))

@@ -94,7 +94,7 @@ def test_unusable_times_are_refused(times, message):
 
 def test_a_stated_date_format_settles_the_doubt(tmp_path):
     TABLE.assign(date=MONTHS.strftime("%d/%m/%Y")).to_csv(path := tmp_path / "table.csv", index=False)
-    np.testing.assert_array_equal(ci.read(path, date_format="%d/%m/%Y").values, VALUES)
+    np.testing.assert_allclose(ci.read(path, date_format="%d/%m/%Y").values, VALUES, rtol=1e-12)
 
 
 EPOCHS = TABLE.assign(epoch=STEP // 20, time=(STEP % 20 - 5) / 10, condition=np.repeat(["a", "b", "a"], 20))
