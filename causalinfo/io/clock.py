@@ -57,14 +57,14 @@ def clock_of(times: pd.Series, empty: np.ndarray | bool = False) -> Clock:
     unix = [each for each in (1.0, 1e-3, 1e-6, 1e-9) if _UNIX_TIMES[0] < first * each < _UNIX_TIMES[1]]
     if unix:
         return Clock(name, ticks - first, unit or unix[0])
-    if unit == YEAR or (
-        name and not unit and are_years(times) and times.nunique() < 400 * (times.max() - first)
-    ):
+    timed = re.search("time|onset|^t$", name.lower())
+    # A time from 1700 to 2100 may also be in seconds, if its steps are finer than months.
+    may_be_seconds = timed and times.nunique() > 12 * (times.max() - first + 1)
+    if unit == YEAR or (name and not unit and are_years(times) and not may_be_seconds):
         return Clock(name, ticks - first, YEAR)
     if re.search("date|^day", name.lower()) and _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1]:
         return _calendar(pd.to_datetime(times, unit="D", origin="1899-12-30").dt.round("ms"), empty)
-    timed = re.search("time|onset|^t$", name.lower()) or (times % 1).any()
-    return Clock(name, ticks, unit or (1.0 if timed else None))
+    return Clock(name, ticks, unit or (1.0 if timed or (times % 1).any() else None))
 
 
 def _calendar(dates: pd.Series, empty: np.ndarray | bool) -> Clock:
@@ -98,7 +98,7 @@ def grid_of(clock: Clock, trial: np.ndarray, rows: pd.Index, sfreq: float | None
     typical = np.quantile(steps, 0.5 if clock.unit else 0.1, method="lower")
     single = steps[steps <= 1.49 * typical]
     step = single.mean() or 1.0
-    fault = _fault(clock.name, steps / step, rows[order[1:][within]])
+    fault = _fault(clock, steps / step, step, rows[order[1:][within]])
     if sfreq and (fault or _come_in_packets(steps.mean(), step, sfreq * (clock.unit or 0))):
         return grid_of(_row_by_row(clock, steps), trial, rows)
     if fault:
@@ -120,14 +120,15 @@ def grid_of(clock: Clock, trial: np.ndarray, rows: pd.Index, sfreq: float | None
     return Grid(order, positions, lengths, rate, float(ticks.min() * clock.unit * shared), notes)
 
 
-def _fault(name: str, steps: np.ndarray, rows: pd.Index) -> str | None:
-    """Why times whose `steps` are given in samples fit no even grid."""
+def _fault(clock: Clock, steps: np.ndarray, step: float, rows: pd.Index) -> str | None:
+    """Why the times fit no even grid. Their `steps` are given in samples, each of `step` ticks."""
+    name = clock.name
     if (steps == 0).any():
         return (
             f"The time {name!r} repeats in row {rows[steps.argmin()]}. Remove the repeat, or, if the table holds "
             "several trials or subjects, name their column with trial=NAME."
         )
-    if np.mean(steps > 200) > 0.02:
+    if clock.unit and step * clock.unit < 1e-3 and np.mean(steps > 200) > 0.02:
         return f"The times in {name!r} come in bursts, as when a recorder stamps each packet on its arrival."
     errors = np.where(steps < 4, steps - np.maximum(np.rint(steps), 1), 0)  # a pause may have any length
     # Errors of rounding and jitter cancel from step to step, where those of uneven steps add up.

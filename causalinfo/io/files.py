@@ -150,9 +150,9 @@ def _chosen(recording: Recording, options: Options, has_codes: bool = True) -> R
     if options.time or options.trial or options.series:
         raise DataError("It is not a table, so it has no column for the time, the trial or the series.")
     whole = TimeSeries(recording)
-    kept = sorted(
-        set(range(whole.n_channels)) - set(whole.positions(listed_names(whole.names, options.ignore)))
-    )
+    named = listed_names(whole.names, [each for each in options.ignore if isinstance(each, str)])
+    ignored = whole.positions([*named, *(each for each in options.ignore if not isinstance(each, str))])
+    kept = [position for position in range(whole.n_channels) if position not in ignored]
     columns = {whole.names[i]: without_codes(recording.columns[i], options.missing) for i in kept}
     for name, values in columns.items():
         if has_codes and name not in options.declared:

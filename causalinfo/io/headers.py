@@ -18,7 +18,7 @@ _UNIT = re.compile(r"|-|[(\[].*[)\]]|%|a\.u\.|[mµμunk]?(V|s|Hz|m|g|Pa|W)|sec|b
 def find_header(head: Sequence[Row], stated: int | None, spaced: bool = False) -> tuple[list[str], int]:
     """The columns' names, and the position of the first row of data. `stated` is the names' row, from 1."""
     filled = {i: row for i, row in enumerate(head) if any(row)}
-    if len(filled) < 2 or (stated or 0) > len(head):
+    if len(filled) < 2:
         raise DataError("There are no rows of data. Check that the export finished.")
     body = list(filled.values())[len(filled) // 2 :]
     width = sorted(map(len, body))[len(body) // 2]
@@ -26,7 +26,11 @@ def find_header(head: Sequence[Row], stated: int | None, spaced: bool = False) -
     types = {j: each.most_common(1)[0][0] for j, each in enumerate(found) if each}
     # R leaves the column of row names out of the header.
     rows = {i: [""] * (width - len(row) == 1) + [*row] for i, row in filled.items() if len(row) >= width - 1}
-    block = _header_rows(rows, types) if stated is None else [stated - 1] * (stated - 1 in rows)
+    if stated and stated - 1 not in rows:
+        raise DataError(
+            f"Row {stated} does not name the table's {width} columns. State another with header=ROW."
+        )
+    block = _header_rows(rows, types) if stated is None else [stated - 1] if stated else []
     if not block:
         first = next((i for i, row in filled.items() if len(row) >= width and _is_data(row, types)), 0)
         if stated != 0:
@@ -56,6 +60,11 @@ def _type(cell: str) -> str:
     return "number" if is_number(cell) else "time" if looks_like_time(cell) else "word"
 
 
+def _is_value(cell: str, kind: str) -> bool:
+    """Faulty values count, so that their rows are refused later and never pass for a header."""
+    return is_number(cell) or _type(cell) == kind == "time" or bool(re.match(r"\W*\d+[.,]\d", cell))
+
+
 def _is_data(row: Row, types: dict[int, str]) -> bool:
     return all(_type(row[j]) in ("", "number", kind) for j, kind in types.items() if kind != "word")
 
@@ -77,7 +86,7 @@ def _header_rows(rows: dict[int, list[str]], types: dict[int, str]) -> list[int]
     if run < len(order) - 1 and _numbers_the_columns(rows[order[run]], [rows[i] for i in order[run + 1 :]]):
         return [order[run]]
     above = [i for i, is_data in zip(order[:run], data, strict=False) if i in full and not is_data]
-    wordy = [i for i, row in rows.items() if not any(is_number(row[j]) for j in types)]
+    wordy = [i for i, row in rows.items() if not any(_is_value(row[j], kind) for j, kind in types.items())]
     if not (named := [i for i in above if i in wordy]):
         return [i for i in above if not _has_fraction(rows[i])][:1]
     return [i for i in takewhile(wordy.__contains__, range(named[-1], -1, -1)) if i in full][::-1]

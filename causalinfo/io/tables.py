@@ -12,12 +12,12 @@ import pandas as pd
 from causalinfo.data.errors import DataError
 from causalinfo.data.missing import require_no_codes, without_codes
 from causalinfo.data.recording import Recording
-from causalinfo.io import layouts, timing
+from causalinfo.io import long, timing, wide
 from causalinfo.io.cells import decimal_mark, parse_column
 from causalinfo.io.clock import Grid, clock_of, grid_of
 from causalinfo.io.dates import sample
 from causalinfo.io.headers import joined_names
-from causalinfo.io.layouts import Columns
+from causalinfo.io.long import Columns
 from causalinfo.io.options import Options
 
 
@@ -43,7 +43,7 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Recording:
 def from_table(table: pd.DataFrame, options: Options) -> Recording:
     """The index only names the rows in messages."""
     table, options = _with_names(table, options)
-    table, options = layouts.stacked(_typed(table, options), options)
+    table, options = wide.stacked(_typed(table, options), options)
     columns: Columns = dict(table.items())
     options = _with_trials(columns, options)
     labels, keys = _take(columns, options.trial), _take(columns, options.series)
@@ -52,7 +52,7 @@ def from_table(table: pd.DataFrame, options: Options) -> Recording:
     columns = {name: _blanked(column, options) for name, column in columns.items()}
     if keys:
         times = _finest(candidates, group) if candidates else keys[0].groupby(group).cumcount().rename("")
-        columns, times, trial = layouts.pivoted(columns, keys, times, _numbered(labels, len(table)))
+        columns, times, trial = long.pivoted(columns, keys, times, _numbered(labels, len(table)))
         grid = _place([times], trial, columns, options)
     else:
         grid = _place(candidates, _trials(group, candidates), columns, options)
@@ -82,7 +82,11 @@ def _with_names(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Op
 
 def listed_names(columns: Collection[str], stated: Sequence[str] | None) -> list[str]:
     """Names may be joined by commas, as on the command line."""
-    names = [name for each in stated or () for name in ([each] if each in columns else each.split(","))]
+    names = [
+        name
+        for each in stated or ()
+        for name in ([each] if each in columns else map(str.strip, str(each).split(",")))
+    ]
     for name in (name for name in names if name not in columns):
         raise DataError(f"There is no column {name!r}. The columns are {list(columns)}.")
     return names
@@ -208,7 +212,7 @@ def _place(candidates: list[pd.Series], trial: np.ndarray, columns: Columns, opt
         ticks = pd.Series(clock.ticks).dropna()
         starts = ticks.diff() <= 0
         restarts = not trial.any() and (ticks[starts] == ticks.iloc[0]).all() and (ticks.diff() != 0).all()
-        layouts.require_one_row_a_time(columns, times, trial, restarts)
+        long.require_one_row_a_time(columns, times, trial, restarts)
         if restarts:
             trial = starts.reindex(range(len(trial)), fill_value=False).cumsum().to_numpy()
             note = f"{clock.name!r} starts afresh, which makes {trial[-1] + 1} trials."

@@ -82,6 +82,7 @@ CLOCKS = {
     "years in German": ({"Jahr": 1900 + STEP}, YEAR),
     "years as the time": ({"TIME_PERIOD": 1900 + STEP}, YEAR),
     "decimal years": ({"time": (1964 + STEP / 12).round(3)}, YEAR / 12),
+    "decimal dates of days": ({"decimal date": (2000 + STEP / 365.2425).round(4)}, DAY),
     "NOAA": (
         {
             "year": MONTHS.year,
@@ -312,6 +313,14 @@ def test_a_world_bank_file_with_several_indicators(read):
     series = read(text, dims="channel,time", trial="country")
     assert (series.names, series.n_trials) == (("x", "y"), 4)
     np.testing.assert_array_equal(series.values[~series.mask], VALUES)
+
+
+def test_one_indicator_of_a_wide_panel_is_one_channel(read):
+    wide = PANEL.pivot(index="country", columns="year", values="x").reset_index()
+    series = read(
+        wide.assign(code=wide["country"].str.lower(), indicator="x"), dims="channel,time", trial="country"
+    )
+    assert (series.names, series.n_trials) == (("x",), 4)
 
 
 def test_months_across_the_header(read):

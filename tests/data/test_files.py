@@ -22,6 +22,7 @@ def test_names_and_timing_are_taken_from_beside_the_array(tmp_path):
     series = ci.read(tmp_path / "data.npz")
     assert (series.names, series.sfreq, series.start) == (("Fz", "Cz"), 128, -0.25)
     assert ci.read(tmp_path / "data.npz", ignore="Fz", sfreq=64).names == ("Cz",)
+    assert ci.read(tmp_path / "data.npz", ignore=[1]).names == ("Fz",)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])

@@ -89,6 +89,7 @@ def test_missing_cells_keep_their_place(read, cell):
         ("", "is empty"),
         (HEADER, "no rows of data"),
         (lines(HEADER, "about 1.5,2.5", *ROWS), "'x' holds 'about 1.5' in row 2"),
+        (lines(HEADER, "1.5,2.5", "0.5-,1.25-", *ROWS), "'x' holds '0.5-' in row 3"),
         (lines(CLEAN + "Total,17.5"), "'Total' in row 42"),
         (lines(HEADER, *ROWS, HEADER, *ROWS), "'x' in row 42"),
         (lines(HEADER, *ROWS[:3], "1,5,2.5", *ROWS[3:]), "Row 5 has more than the 2 columns"),
