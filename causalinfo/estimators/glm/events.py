@@ -112,7 +112,6 @@ def triggered_columns(
                 )
 
 
-@compiled()
 def half_gram(events: Events, basis: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """(train, regressor, train, regressor): with its transpose added, the weighted Gram matrix.
 
@@ -122,17 +121,31 @@ def half_gram(events: Events, basis: np.ndarray, weight: np.ndarray) -> np.ndarr
     half = np.zeros((n_trains, n_regressors, n_trains, n_regressors))
     group = min(max(_CACHED_SUMS // (n_trains * span * (span + LANES)), 1), n_trains)
     by_lags = np.zeros((n_trains, span, span))
-    for first in range(0, n_trains, group):
-        sums = _pair_sums(events, first, group, weight, n_trains, span)
-        for later in range(first, min(first + group, n_trains)):
-            for earlier in range(n_trains):
-                for gap in range(span):
-                    for lag in range(span - gap):
-                        by_lags[earlier, lag + gap, lag] = sums[later - first, earlier, gap, lag]
-            reduced = (by_lags.reshape(-1, span) @ basis[later]).reshape(n_trains, span, n_regressors)
-            for earlier in range(n_trains):
-                half[later, :, earlier, :] = reduced[earlier].T @ basis[earlier]
+    for first in range(0, n_trains, group):  # not compiled, so that Ctrl-C is heard
+        _fill_group(events, first, group, basis, weight, by_lags, half)
     return half
+
+
+@compiled()
+def _fill_group(
+    events: Events,
+    first: int,
+    group: int,
+    basis: np.ndarray,
+    weight: np.ndarray,
+    by_lags: np.ndarray,
+    half: np.ndarray,
+) -> None:
+    n_trains, span, n_regressors = basis.shape
+    sums = _pair_sums(events, first, group, weight, n_trains, span)
+    for later in range(first, min(first + group, n_trains)):
+        for earlier in range(n_trains):
+            for gap in range(span):
+                for lag in range(span - gap):
+                    by_lags[earlier, lag + gap, lag] = sums[later - first, earlier, gap, lag]
+        reduced = (by_lags.reshape(-1, span) @ basis[later]).reshape(n_trains, span, n_regressors)
+        for earlier in range(n_trains):
+            half[later, :, earlier, :] = reduced[earlier].T @ basis[earlier]
 
 
 @compiled()

@@ -15,7 +15,7 @@ from causalinfo.execution.run import Run
 _ROWS_WORTH_THREADS = 3000
 _ROWS_WORTH_REORDERING = 30_000
 _MOST_ROWS_FOR_A_LINE = 3000
-_LEAVES_A_TASK = 2048  # at most; also how soon Ctrl-C is heard
+_WORK_A_TASK = 8192  # at most, in leaves times the square of the dimensions; it sets how soon Ctrl-C is heard
 
 
 class Rule(NamedTuple):
@@ -81,7 +81,7 @@ def kth_distances(tree: Tree, rule: Rule, run: Run) -> np.ndarray:
         best = aligned((rule.k, LANES), float)
         search.kth_distances(tree, clock, rule.window, *leaves, new_stack(), best, radii)
 
-    _spread(serve, _leaf_ranges(len(radii), run), len(radii), run)
+    _spread(serve, _leaf_ranges(tree.points.shape[1], len(radii), run), len(radii), run)
     return radii
 
 
@@ -93,7 +93,7 @@ def _block_extents(tree: Tree, radii: np.ndarray, widths: Sequence[int], rule: R
         scratch = aligned((len(extents), LANES), float)
         search.neighbour_extents(tree, clock, rule.window, radii, *leaves, new_stack(), scratch, extents)
 
-    _spread(serve, _leaf_ranges(len(radii), run), len(radii), run)
+    _spread(serve, _leaf_ranges(*extents.shape, run), len(radii), run)
     for block in np.split(extents, np.cumsum(widths[:-1])):
         block[:] = np.nextafter(block.max(axis=0, initial=0), np.inf)
     return extents
@@ -119,7 +119,7 @@ def _counts(
             radii[: len(radii) if radii.strides[0] else 1].take(order, axis=1), radii.shape
         )
     counters = _spread(lambda space: _Counter(points[space], reach[space]), spaces, rows, run)
-    tasks = [(counter, leaves) for counter in counters for leaves in _leaf_ranges(rows, run)]
+    tasks = [(counter, leaves) for counter in counters for leaves in _leaf_ranges(*counter.points.shape, run)]
     _spread(lambda task: task[0].serve(*task[1]), tasks, rows, run)
     found = [counter.others() for counter in counters]
     for counts, space in zip(found, spaces, strict=True):
@@ -176,10 +176,10 @@ class _Counter:
         return np.maximum(self.counts, 0, out=self.counts)
 
 
-def _leaf_ranges(rows: int, run: Run) -> list[tuple[int, int]]:
+def _leaf_ranges(width: int, rows: int, run: Run) -> list[tuple[int, int]]:
     leaves = -(-rows // LANES)
     shares = 4 * run.n_jobs if run.n_jobs > 1 and rows >= _ROWS_WORTH_THREADS else 1
-    size = min(-(-leaves // shares), _LEAVES_A_TASK)
+    size = min(-(-leaves // shares), _WORK_A_TASK // max(width, 2) ** 2 + 1)
     return [(start, min(start + size, leaves)) for start in range(0, leaves, size)]
 
 
