@@ -70,11 +70,12 @@ def compare(
     offered, left_out = _by_kind(series, nodes) if estimators is None else (_as_named(estimators, nodes), {})
     settings = [next(iter(assignment.values())) for assignment in offered.values()]
     request = Request(lags, evoked, background, test)
-    with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
+    with Workers(rng, n_jobs, device, progress, checkpoint, steps=1 + len(offered)) as workers:
         study = Study.of(series, nodes.roles, settings, workers.run, request)
         plans = make_plans(study, nodes, settings, workers, asked, conditional=conditional, search=search)
+        workers.step_done()
         networks = {}
-        for name, assignment in workers.run.each(offered.items(), "estimators"):
+        for name, assignment in offered.items():
             seen = study.seen_by(next(iter(assignment.values())), request)
             grapher = Grapher(seen, nodes, workers, test, alpha, correction)
             kept = [_answerable(study, plan, assignment) for plan in plans]
@@ -83,6 +84,7 @@ def compare(
             if kept[0][0]:
                 parts = [(plan, able) for plan, (able, _) in zip(plans, kept, strict=True) if able]
                 networks[name] = grapher.mixed_graph(parts)
+            workers.step_done()
     if not networks:
         raise DataError(
             "No estimator suits these data. " + " ".join(f"{name}: {left_out[name]}" for name in offered)

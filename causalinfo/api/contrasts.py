@@ -121,7 +121,7 @@ def contrast(
     remedy = "Ask for fewer links, windows, frequencies or resamples."
     require_memory(8 * _COPIES_OF_THE_SCORES * size * n_resamples, f"A contrast of {size:,} values", remedy)
     request = Request(lags, evoked, background)
-    with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
+    with Workers(rng, n_jobs, device, progress, checkpoint, steps=2) as workers:
         cleaned = partial(
             request.signals, estimators=distinct(assign(estimator, sides[0][0], nodes)), run=workers.run
         )
@@ -136,6 +136,7 @@ def contrast(
         if unit == "trial":
             study = replace(study, design=with_equal_trials(study.design, pool.counts[0]))
         (plan,) = make_plans(study, nodes, estimators, workers, asked, conditional=conditional, search=search)
+        workers.step_done()
         groups = suited_groups(study, plan, assignment)
         links = [link for _, group in groups for link in group]
         probe, axes = _probe(study.design, nodes, groups, conditional, band, frequencies, window, step)

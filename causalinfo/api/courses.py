@@ -75,13 +75,14 @@ def time_course(
     series, nodes = open_links(data, source, target, channels, given)
     require_room_for_links(nodes.n_links, count_windows(series, window, step))
     assignment = assign(estimator, series, nodes)
-    with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
+    with Workers(rng, n_jobs, device, progress, checkpoint, steps=2) as workers:
         study = Study.of(
             series, nodes.roles, distinct(assignment), workers.run, Request(lags, evoked, background, test)
         )
         (plan,) = make_plans(
             study, nodes, distinct(assignment), workers, asked, conditional=conditional, search=search
         )
+        workers.step_done()
         windows, times = sliding_windows(study.design, window, step)
         groups = suited_groups(replace(study, design=windows[0].cut(study.design)), plan, assignment)
         links = [link for _, group in groups for link in group]

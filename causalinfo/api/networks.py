@@ -90,11 +90,12 @@ def network(
     nodes = nodes._replace(self_links=self_links)
     assignment = assign(estimator, series, nodes)
     estimators = distinct(assignment)
-    with Workers(rng, n_jobs, device, progress, checkpoint) as workers:
+    with Workers(rng, n_jobs, device, progress, checkpoint, steps=2) as workers:
         study = Study.of(
             series, nodes.roles, estimators, workers.run, Request(lags, evoked, background, test)
         )
         plans = make_plans(study, nodes, estimators, workers, asked, conditional=conditional, search=search)
+        workers.step_done()
         grapher = Grapher(study, nodes, workers, test, alpha, correction)
         graph = grapher.mixed_graph([(plan, assignment) for plan in plans])
         if time_reversed:

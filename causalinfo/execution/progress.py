@@ -34,13 +34,13 @@ class _Display:
             self.updated = now = monotonic()
             spent, left = now - self.started, stage.seconds_left(now)
             if stage.progress or (stage.progress is None and spent > _SECONDS_BEFORE_A_BAR and _is_watched()):
-                self._draw(f"{stage.label}, about {_in_words(left)} left", spent / (spent + left or 1))
+                self._draw(
+                    f"{': '.join(stage.labels())}, about {_in_words(left)} left", spent / (spent + left or 1)
+                )
             self.long_since = min(self.long_since, now) if left > _LONG_SECONDS else inf
             if not self.announced and now - self.long_since > _SECONDS_TO_BE_SURE:
                 self.announced = True
-                tell(
-                    f"At this pace, the work ({stage.label}) needs about {_in_words(left)} more. Ctrl-C stops it."
-                )
+                tell(f"At this pace, the call needs about {_in_words(left)} more. Ctrl-C stops it.")
 
     def _draw(self, text: str, share: float) -> None:
         from tqdm.auto import tqdm
@@ -67,7 +67,13 @@ class Stage:
         wait, begun = max(running, default=0), self.done + len(running)
         return wait + (now + wait - self.started) * max(self.total - begun, 0) / begun if begun else 0
 
-    def counted(self, item: Any) -> Any:
+    def labels(self) -> list[str]:
+        """Its own, and those of one loop at each depth inside it."""
+        inner = [label for each in self.inner[:1] for label in each.labels()]
+        return [self.label, *inner] if self.label and self.label not in inner else inner
+
+    def counted(self, item: Any = None) -> Any:
+        """Notes that an item is done, and hands it on."""
         self.done += 1
         if (display := _display.get()) and monotonic() - display.updated > _SECONDS_BETWEEN_UPDATES:
             outermost = self

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 from causalinfo.core.design import Design
+from causalinfo.execution.progress import opened
 from causalinfo.execution.run import Rng, Run, reproducible, require_device
 
 if TYPE_CHECKING:
@@ -19,28 +21,41 @@ Work = Callable[[Design, Run, Any], Any]
 
 
 class Workers:
-    """Use it in a `with` block, which frees a cluster's copy of the data at the end."""
+    """Use it in a `with` block, which frees a cluster's copy of the data at the end.
+
+    A verb says in how many `steps` it works, and marks the end of each with `step_done`. The time left then allows
+    for those that have not begun, as if they were as long as the others.
+    """
 
     def __init__(
-        self, rng: Rng, n_jobs: Jobs, device: str, progress: bool | None, checkpoint: CheckpointPath = None
+        self,
+        rng: Rng,
+        n_jobs: Jobs,
+        device: str,
+        progress: bool | None,
+        checkpoint: CheckpointPath = None,
+        steps: int = 1,
     ) -> None:
         self._client = _dask_client(n_jobs)
         self._clusters: dict[int, tuple[Design, Cluster]] = {}
         # A cluster's GPUs are on its workers, and so the steps that run here do without one.
         self._device, here = str(device), "cpu" if self._client and str(device).startswith("cuda") else device
         self.run = Run.of(rng, None if self._client else n_jobs, here, progress)
-        self._checkpoint = None
+        self._steps, self._closing, self._checkpoint = steps, ExitStack(), None
         if checkpoint is not None:
             from causalinfo.execution.checkpoints import Checkpoint
 
             self._checkpoint = Checkpoint(checkpoint)
 
     def __enter__(self) -> Self:
+        self._stage = self._closing.enter_context(opened("", self._steps, self.run.progress))
         return self
 
     def __exit__(self, *error: object) -> None:
-        for _, cluster in self._clusters.values():
-            cluster.close()
+        self._closing.close()
+
+    def step_done(self) -> None:
+        self._stage.counted()
 
     def map(self, work: Work, design: Design, tasks: Sequence[Any], label: str) -> list[Any]:
         """`work(design, run, task)` for each task, in order.
@@ -78,7 +93,10 @@ class Workers:
         from causalinfo.execution.cluster import Cluster
 
         if id(design) not in self._clusters:  # holding the design keeps its id from being reused
-            self._clusters[id(design)] = design, Cluster(self._client, design)
+            self._clusters[id(design)] = (
+                design,
+                self._closing.enter_context(closing(Cluster(self._client, design))),
+            )
         return self._clusters[id(design)][1]
 
 

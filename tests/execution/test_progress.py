@@ -10,6 +10,7 @@ import tqdm.auto
 import causalinfo as ci
 from causalinfo.execution import progress
 from causalinfo.execution.run import Run, reproducible
+from causalinfo.execution.workers import Workers
 
 DATA = ci.simulate.PAIR.sample(200, rng=0)
 
@@ -47,7 +48,7 @@ def nested_loops(clock, seconds, run):
 
 def test_the_time_left_covers_the_outer_loop(clock, bars):
     nested_loops(clock, lambda item: 1, Run(progress=True))
-    assert bars == [[*(f"outer, about {left} s left" for left in range(99, -1, -1)), "closed"]]
+    assert bars == [[*(f"outer: inner, about {left} s left" for left in range(99, -1, -1)), "closed"]]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_the_time_left_covers_the_outer_loop(clock, bars):
         (
             lambda item: 60,
             None,
-            ["causalinfo: At this pace, the work (outer) needs about 98 minutes more. Ctrl-C stops it."],
+            ["causalinfo: At this pace, the call needs about 98 minutes more. Ctrl-C stops it."],
         ),
         (lambda item: 60, False, []),
         (lambda item: 5, None, []),
@@ -66,6 +67,24 @@ def test_the_time_left_covers_the_outer_loop(clock, bars):
 def test_one_line_for_work_of_over_ten_minutes(seconds, shown, lines, clock, capsys):
     nested_loops(clock, seconds, Run(progress=shown))
     assert capsys.readouterr().err.splitlines() == lines
+
+
+def test_the_time_left_allows_for_steps_that_have_not_begun(clock, bars):
+    @reproducible
+    def verb():
+        with Workers(None, 1, "cpu", True, steps=3) as workers:
+            for label in ("lags", "gaussian", "knn"):
+                for _ in workers.run.each(range(2), label):
+                    clock.now += 10
+                workers.step_done()
+
+    verb()
+    assert bars[0][::2] == [
+        "lags, about 50 s left",
+        "gaussian, about 30 s left",
+        "knn, about 10 s left",
+        "closed",
+    ]
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
