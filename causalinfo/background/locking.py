@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 from scipy.special import chdtrc
 
+from causalinfo.background.search import LEVEL
 from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
+from causalinfo.core.evoked import locked_pvalue
 from causalinfo.core.signals import Signals
 
 _LEVEL = 4e-3
@@ -21,6 +23,16 @@ def may_be_locked(design: Design) -> bool:
     `Design.evoked_removed` is not enough: with few trials it rests on a test that sparse spikes seldom pass.
     """
     return design.signals.evoked == "remove" and design.series.n_trials > 1
+
+
+def share_a_faint_response(signals: Signals) -> bool:
+    """Whether trials share what no channel shows at single times: it is too slow, or shows only in their sum."""
+    total, rows = signals.standardized.values.sum(axis=1), np.flatnonzero(signals.history > 0)
+    root = max(total[rows] @ total[rows - 1] / (total @ total + 1e-300), 0)
+    in_the_sum = (
+        len(rows) and locked_pvalue(total[rows] - root * total[rows - 1], signals.cells[rows]) < LEVEL
+    )
+    return bool(in_the_sum or Locking(signals).finest(range(signals.series.n_channels)))
 
 
 class Locking:

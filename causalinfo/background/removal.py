@@ -7,12 +7,12 @@ import numpy as np
 
 from causalinfo.background import words
 from causalinfo.background.cycles import declared_season
-from causalinfo.background.locking import Locking
+from causalinfo.background.locking import share_a_faint_response
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
 from causalinfo.background.search import search
 from causalinfo.background.settings import Background, BackgroundLike, checked_background
-from causalinfo.background.trials import trial_degree, wandering_lines
+from causalinfo.background.trials import Trials
 from causalinfo.core.evoked import cell_means, delayed
 from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import MANY_TRIALS, Evoked, Found, Signals
@@ -24,65 +24,67 @@ _CALENDAR = _DAY, 7 * _DAY, 365.2425 * _DAY
 _RESPONSE_LAGS, _ROWS_A_RESPONSE_LAG = 32, 8
 _RESPONSE_CELLS = 2**24
 _WORTH_THREADS = 30_000  # samples
-_LONG_TRIAL = 20  # samples, of which a drift costs two
+_SEARCHED_FROM = 20  # samples
 _NOISELESS = 1e-9  # of a channel's variance
 
 
 def signals_of(
-    series: TimeSeries, evoked: Evoked, asked: BackgroundLike, run: Run, *, textbook: bool = False
+    series: TimeSeries,
+    evoked: Evoked,
+    asked: BackgroundLike,
+    run: Run,
+    *,
+    textbook: bool = False,
+    wary: bool = False,
 ) -> Signals:
     """The series less its background. Without one, only its mean and its evoked response go.
 
-    A `textbook` method reproduces other tools, so it takes a background only if one is passed.
+    A `textbook` method reproduces other tools, so it takes a background only if one is passed. If `wary`, each of
+    many trials gets a level without evidence.
     """
     if (background := checked_background(asked)) is None or (textbook and asked == "auto"):
         return Signals(series, evoked)
     plain, channels, values = Signals(series, "keep"), range(series.n_channels), series.values.T
-    stimuli = [c for c in channels if series.names[c] in series.stimuli or is_switch(values[c], plain)]
+    switches = [len(series.labels[c]) <= 2 and is_switch(values[c], plain) for c in channels]
+    stimuli = [c for c in channels if switches[c] or series.names[c] in series.stimuli]
     continuous = [c for c in channels if series.kinds[c] == "continuous" and c not in stimuli]
     gaps = {c: filled_forward(values[c], plain) for c in continuous}
-    if (
-        len(continuous) > 2
-    ):  # only a gap that two channels share can pass for a link, and leaving it out costs all
+    if len(continuous) > 2:
+        # Only a gap that two channels share can pass for a link, and leaving it out costs them all.
         samples, counts = np.unique(np.concatenate(list(gaps.values())), return_counts=True)
-        gaps = {
-            c: np.intersect1d(each, samples[counts > 1]) if len(each) else each for c, each in gaps.items()
-        }
+        gaps = {c: np.intersect1d(each, samples[counts > 1]) for c, each in gaps.items() if len(each)}
     signals = plain.with_design(evoked, stimuli, np.concatenate([np.empty(0, int), *gaps.values()]))
-    if (
-        evoked == "remove"
-        and series.n_trials > 1
-        and not signals.evoked_removed
-        and Locking(signals).finest(channels)
-    ):
-        signals = signals.with_design(
-            evoked, stimuli, np.empty(0, int), shared=True
-        )  # too slow to show at single times
-    find = _Finder(signals, background, stimuli).find
+    is_open = evoked == "remove" and series.n_trials > 1 and not signals.evoked_removed
+    if is_open and share_a_faint_response(signals):
+        signals = signals.with_design(evoked, stimuli, np.empty(0, int), shared=True)
+    find = _Finder(signals, background, stimuli, wary).find
     found = (
         run.map(find, channels, "background")
         if len(series.values) > _WORTH_THREADS
         else list(map(find, channels))
     )
     if noiseless := tuple(series.names[c] for c in channels if found[c].scripted and c not in stimuli):
-        return signals_of(series.replace(stimuli=series.stimuli + noiseless), evoked, background, run)
+        return signals_of(
+            series.replace(stimuli=series.stimuli + noiseless), evoked, background, run, wary=wary
+        )
     for channel, filled in gaps.items():
         if len(filled):
             found[channel] = found[channel]._replace(words=(*found[channel].words, words.filled(len(filled))))
     return signals.less(found)
 
 
+def has_many_trials(series: TimeSeries) -> bool:
+    """Whether the trials are too many, or too short, to be searched one by one."""
+    return series.n_trials >= MANY_TRIALS or (series.n_trials > 1 and series.lengths.max() < _SEARCHED_FROM)
+
+
 class _Finder:
     """What the searches of all channels share."""
 
-    def __init__(self, signals: Signals, background: Background, stimuli: Sequence[int]) -> None:
-        self.signals, self.series, self.background, self.stimuli = (
-            signals,
-            signals.series,
-            background,
-            stimuli,
-        )
-        self.many = self.series.n_trials >= MANY_TRIALS
+    def __init__(self, signals: Signals, background: Background, stimuli: Sequence[int], wary: bool) -> None:
+        self.signals, self.series = signals, signals.series
+        self.background, self.stimuli, self.wary = background, stimuli, wary
+        self.many = has_many_trials(self.series)
         self.recursive = self._recursive()
         self.suggested = [round(seconds * (self.series.sfreq or 0), 6) for seconds in _CALENDAR]
         self.suggested = [period for period in self.suggested if period >= 2]
@@ -126,22 +128,29 @@ class _Finder:
         """All channels lose the same: a filter that only one end of a link passed would make a link of its own."""
         signals, background = self.signals, self.background
         numbers = [
-            each
-            for c in range(self.series.n_channels)
-            if c not in self.stimuli
-            for each in signals.numbers(c).T
+            x for c in range(self.series.n_channels) if c not in self.stimuli for x in signals.numbers(c).T
         ]
-        declared = background.frequencies(self.series.sfreq)
-        if self.many:
-            declared += [k / period for period in background.periods for k in (1, 2, 3) if 2 * k <= period]
-        lines = wandering_lines(numbers, signals, declared)
-        if not self.many or background.levels is False or not numbers:
-            return Recursive(-1, lines)
+        trials = Trials(numbers, self._scripts, signals)
+        cycles = self._cycles(trials)
+        if not (self.many and numbers) or background.levels is False:
+            return cycles
         # Trials of unlike lengths stretch what they share, so its mean over them leaves each a drift of its own.
-        shortest = self.series.lengths.min()
-        is_stretched = signals.evoked_removed and _LONG_TRIAL <= shortest < 0.9 * self.series.lengths.max()
-        degree = 1 if is_stretched else trial_degree(numbers, self._scripts, signals, lines)
-        return Recursive(max(degree, 0 if background.levels else -1), lines)
+        lengths = self.series.lengths
+        if signals.evoked_removed and _SEARCHED_FROM <= lengths.min() < 0.9 * lengths.max():
+            return cycles._replace(degree=1)
+        degree = trials.degree(cycles, wary=self.wary or bool(background.levels))
+        return cycles._replace(degree=max(degree, 0) if background.levels else degree)
+
+    def _cycles(self, trials: Trials) -> Recursive:
+        """The hum, and the season of many trials."""
+        periods = self.background.periods if self.many else ()
+        period = max((int(p) for p in periods if p % 1 == 0 and 3 * p <= trials.length), default=1)
+        lines = self.background.frequencies(self.series.sfreq)
+        lines += [k / each for each in periods if period % each for k in (1, 2, 3) if 2 * k <= each]
+        cycles = trials.with_hum(Recursive(-1, tuple(sorted(lines)), period))
+        if self.many and period == 1 and (period := trials.period(cycles.lines)) > 1:
+            return trials.with_hum(Recursive(-1, tuple(sorted(lines)), period))
+        return cycles
 
     def _searched(self, values: np.ndarray, n_searches: int) -> tuple[np.ndarray, tuple[str, ...], int]:
         """What is left, the terms in words and their parameters. A few trials count as recordings of their own."""
@@ -170,7 +179,7 @@ class _Finder:
         """Of a few trials. Terms that were fitted to single trials have moved their levels."""
         if self.series.n_trials == 1 or self.background.levels is not None:
             return self.series.n_trials > 1 and bool(self.background.levels)
-        return has_terms or trial_degree([values], self._scripts, self.signals, ()) >= 0
+        return has_terms or Trials([values], self._scripts, self.signals).degree(Recursive()) >= 0
 
     @cached_property
     def _scripts(self) -> np.ndarray:

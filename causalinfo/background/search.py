@@ -13,7 +13,7 @@ _ROWS_AT_THAT_LEVEL = 500
 _WORTH_A_FIT = 5  # times the level: candidates are scored roughly, and the promising ones are then fitted
 _CYCLES_OF_A_SLOW_WAVE, _SPANS_A_SLOW_TERM, _GAIN_IN_A_WALK = 12, 15, 3
 _MOST_TERMS = 12
-_FEWEST_ROWS = 16
+_FEWEST_ROWS = 10
 _SINGLE = ("trend", "season", "growth")  # a new one of these kinds takes the place of the old
 
 
@@ -51,6 +51,8 @@ def _evidence(rival: Model, model: Model) -> float:
     leave one, they need more evidence. Terms that need little are exempt.
     """
     term, slowest = rival.terms[-1], model.channel.length / _CYCLES_OF_A_SLOW_WAVE
+    if term.kind == "trend" and (rival.n_spans < 1 or rival.squares > model.squares):
+        return 0.0  # own lags follow an explosion better than any curve
     slow = [
         t
         for t in rival.terms

@@ -17,6 +17,7 @@ _MOST_STEPS = 8
 _SHORTEST_LEVEL = 4  # samples; fewer are outliers
 _SHORT = 200  # rows
 _DOMINANT, _ALWAYS = 0.85, 1e-9  # a share of the variance, and the rivals of a term that needs no evidence
+_BESIDE_A_CURVE = 0.05  # the share that a dominant cubic may leave
 _MOST_CYCLES = 8
 
 
@@ -43,9 +44,12 @@ class Grid:
 
     def dominant_degree(self) -> int:
         """That of a trend which is most of the channel, or 0. Own lags can mimic it, but so can any source's."""
-        curves = _polynomials(len(self.counts))[:2]
-        shares = np.square(curves @ self.sums) / (np.square(curves) @ self.counts * self.total + 1e-300)
-        return 0 if shares[0] < _DOMINANT else 2 if 2 * shares[1] > 1 - shares[0] else 1
+        curves = _polynomials(len(self.counts))
+        sums = whitening(curves * self.counts @ curves.T).T @ curves @ self.sums
+        left = 1 - np.cumsum(np.append(0, np.square(sums))) / (self.total + 1e-300)
+        if left[1] > 1 - _DOMINANT and left[3] > _BESIDE_A_CURVE:
+            return 0
+        return 1 + int(np.flatnonzero(left[1:] < left[:-1] / 2).max(initial=0))
 
     def orthogonal(self, curves: np.ndarray) -> np.ndarray:
         """Each curve less what those before it explain, given the channel's own past."""

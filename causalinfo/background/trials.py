@@ -1,158 +1,137 @@
-"""Finds what differs from trial to trial: each one's level, its drift, and the phase of a hum."""
+"""Finds what differs from trial to trial: each one's level, its drift and its season.
 
-from collections.abc import Iterator, Sequence
+A term is there if what it learns from the earlier part of a trial predicts the next sample, beyond the latest lags.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import fft
-from scipy.special import fdtrc, ndtr
+from scipy.special import log_ndtr, ndtr, ndtri_exp
 
+from causalinfo.background.hum import RHYTHMS, wandering_lines, windows_of
 from causalinfo.background.model import least_squares
 from causalinfo.background.search import LEVEL
-from causalinfo.core.recursive import WINDOW, Recursive
+from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import Signals
+from causalinfo.numerics.tails import log_chi2_tail
 
-_FEWEST_WINDOWS, _MOST_WINDOWS, _SHORTEST_WINDOW = 4, 128, 12
 _ROWS_TO_INSPECT = 2**16
 _MOST_LAGS = 32
-_PADDING = 4
-_LOWEST_LINE = 1 / 32  # cycles a sample; without a sampling rate, a slower peak is taken for a rhythm
-_MOST_LINES = 6
-_RHYTHMS = 0.5, 45  # Hz
-_MAINS = 50, 60
-_VARIANCE_OF_LOG_POWER = np.pi**2 / 6 - 1
+_LONGEST_PERIOD = 60
+_BENDS_FROM = 50  # samples a trial
+_SPOILT = 1.5  # times the variance
+_SLIGHT = 0.1  # a p-value
 
 
-def trial_degree(
-    channels: Sequence[np.ndarray], stimuli: np.ndarray, signals: Signals, lines: tuple[float, ...]
-) -> int:
-    """Whether the earlier part of a trial tells of its level (0), and of its drift (1), beyond the latest lags.
+class Trials:
+    """`channels` and `stimuli` hold a number for each sample."""
 
-    One channel may show it, or all together. If they are few, all their lags compete, as do those of the stimuli.
-    """
-    length = int(np.median(signals.series.lengths))
-    order = int(np.clip(max(length // 8, min(length // 3, 3)), 1, _MOST_LAGS))
-    rows = np.flatnonzero(signals.history >= order)[:_ROWS_TO_INSPECT]
+    def __init__(self, channels: Sequence[np.ndarray], stimuli: np.ndarray, signals: Signals) -> None:
+        self.channels, self.stimuli, self.signals = channels, stimuli, signals
+        self.length = length = int(np.median(signals.series.lengths))
+        self.order = int(np.clip(max(length // 8, min(length // 3, 3)), 1, _MOST_LAGS))
 
-    def less(values: np.ndarray, degree: int) -> np.ndarray:
-        return Recursive(degree, lines).residuals(values, signals.valid, signals.time)
+    def degree(self, cycles: Recursive, *, wary: bool = False) -> int:
+        """Whether trials have levels (0), drifts (1) or bends (2) of their own, beside these `cycles`; or −1.
 
-    starts = [less(values, -1) for values in channels] if lines else channels
-    shared = [*stimuli, *(starts if len(starts) * order <= _MOST_LAGS else ())]
+        Own lags mimic a drift well, so slight evidence counts, and trials that can afford a bend get one with it.
+        If `wary`, levels need no evidence.
+        """
+        level, drift = (self._z_score(cycles, [cycles._replace(degree=degree)], 1) for degree in (0, 1))
+        is_faint = ndtr(-max(level, drift)) > LEVEL / 2
+        if (is_faint and not wary) or self._is_spoilt(cycles._replace(degree=0), cycles):
+            return -1
+        if 2 * drift < level or ndtr(-drift) > _SLIGHT:
+            return 0
+        return 2 if self.length >= _BENDS_FROM else 1
 
-    def score(values: np.ndarray, start: np.ndarray, degree: int) -> float:
-        known = [start, *(each for each in shared if each is not start)]
-        forecasts = [(start - less(values, each))[rows - 1] for each in range(degree + 1)]
-        block = np.array(
-            [start[rows], *(each[rows - lag] for each in known for lag in range(1, order + 1)), *forecasts]
-        )
-        block = block[:, np.isfinite(block).all(axis=0)]
-        return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
+    def with_hum(self, known: Recursive) -> Recursive:
+        """With the lines that stand out beside its season."""
+        left = [np.nan_to_num(self._less(each, Recursive(period=known.period))) for each in self.channels]
+        found = known._replace(lines=wandering_lines(left, self.signals, known.lines))
+        return known if found == known or self._is_spoilt(found, known) else found
 
-    for degree in (0, 1):
-        scores = np.array(
-            [score(values, start, degree) for values, start in zip(channels, starts, strict=True)]
-        )
-        if min(ndtr(-scores.max()) * len(scores), ndtr(-scores.sum() / np.sqrt(len(scores)))) > LEVEL:
-            return degree - 1
-    return 1
+    def period(self, lines: tuple[float, ...]) -> int:
+        """That of a season whose shape or phase differs from trial to trial, or 1.
+
+        It must add to the `lines`, unless several cost half as much already. Then they are its strongest harmonics.
+        """
+        if (period := self._likeliest_period()) == 1:
+            return 1
+        known = () if len(lines) >= max(period / 4, 2) else lines
+        rivals = [Recursive(0, known), Recursive(0, known, period)]
+        shows = ndtr(-self._z_score(Recursive(-1, known), rivals, period)) < LEVEL
+        return period if shows and not self._is_spoilt(rivals[1], Recursive(-1, known)) else 1
+
+    def _is_spoilt(self, terms: Recursive, known: Recursive) -> bool:
+        """Whether following them makes most channels much harder to predict, as it does to a filtered signal.
+
+        There any longer past predicts a little, and the older samples that the terms mix in would pass for a link.
+        """
+        order = min(self.length // 3, _MOST_LAGS // 2) or 1
+        rows = np.flatnonzero(self.signals.history >= order + terms.size)[: _ROWS_TO_INSPECT // 16]
+
+        def unpredicted(values: np.ndarray) -> float:
+            block = values[rows - np.arange(order + 1)[:, None]]
+            return float(np.square(_left(block[0], block[1:])).sum())
+
+        ratios = [
+            unpredicted(self._less(x, terms)) > _SPOILT * unpredicted(self._less(x, known))
+            for x in self.channels
+        ]
+        return bool(np.mean(ratios) >= 0.5)
+
+    def _less(self, values: np.ndarray, terms: Recursive) -> np.ndarray:
+        return terms.residuals(values, self.signals.valid, self.signals.time) if terms.size else values
+
+    def _likeliest_period(self) -> int:
+        """Of those that no rhythm has, by the variance of a channel's steps between each trial's phases."""
+        windows, sfreq = windows_of(self.signals), self.signals.series.sfreq or 0
+        length = windows.shape[1]
+        periods = np.arange(max(int(sfreq / RHYTHMS[0]) + 1, 2), min(length // 3, _LONGEST_PERIOD) + 1)
+        if not (len(periods) and len(windows) and self.channels):
+            return 1
+        steps = np.diff([values[windows] for values in self.channels])
+        echoes = fft.irfft(np.square(np.abs(fft.rfft(steps, 2 * length))).sum(axis=1))[:, :length]
+        echoes /= echoes[:, :1] + 1e-300
+        ratios = np.array([1 + 2 * echoes[:, period::period].sum(axis=1).max() for period in periods])
+        df = len(windows) * (periods - 1)
+        log_pvalues = log_chi2_tail(df * np.maximum(ratios, 1), df) + np.log(len(periods) * len(steps))
+        return int(periods[log_pvalues.argmin()]) if log_pvalues.min() < np.log(LEVEL) else 1
+
+    def _z_score(self, known: Recursive, rivals: Sequence[Recursive], back: int) -> float:
+        """Of the last rival's forecast from `back` samples ago. One channel may show it, or all together.
+
+        If they are few, all their lags compete, as do those of the stimuli.
+        """
+        signals, order = self.signals, max(self.order, back + (back > 1))
+        rows = np.flatnonzero(signals.history >= order)[: _ROWS_TO_INSPECT // back]
+
+        starts = [self._less(values, known) for values in self.channels]
+        shared = [*self.stimuli, *(starts if len(starts) * order <= _MOST_LAGS else ())]
+
+        def score(values: np.ndarray, start: np.ndarray) -> float:
+            pasts = [start, *(each for each in shared if each is not start)]
+            lags = [each[rows - lag] for each in pasts for lag in range(1, order + 1)]
+            block = np.array(
+                [start[rows], *lags, *((start - self._less(values, each))[rows - back] for each in rivals)]
+            )
+            block = block[:, np.isfinite(block).all(axis=0)]
+            return _last_score(block) if block.shape[1] > 4 * len(block) else 0.0
+
+        scores = np.array(list(map(score, self.channels, starts)))
+        of_the_best = -ndtri_exp(min(log_ndtr(-scores.max()) + np.log(len(scores)), 0))
+        return float(max(of_the_best, scores.sum() / np.sqrt(len(scores))))
+
+
+def _left(response: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return response - least_squares(columns, response) @ columns
 
 
 def _last_score(block: np.ndarray) -> float:
     """The z score of the last column on the first, given the others, under the larger of two variances."""
     block = block - block.mean(axis=1, keepdims=True)
-    others = block[1:-1]
-    response, column = (each - least_squares(others, each) @ others for each in block[[0, -1]])
+    response, column = (_left(each, block[1:-1]) for each in block[[0, -1]])
     variance = max(np.square(response) @ np.square(column), response.var() * (column @ column), 1e-300)
     return float(response @ column / np.sqrt(variance))
-
-
-def wandering_lines(
-    channels: Sequence[np.ndarray], signals: Signals, declared: Sequence[float]
-) -> tuple[float, ...]:
-    """The `declared` frequencies, and those of any channel's hum, unless it keeps one phase throughout."""
-    windows, lines = _windows(signals), list(declared)
-    count, length = windows.shape
-    if count < _FEWEST_WINDOWS or length < _SHORTEST_WINDOW:
-        return tuple(lines)
-    valid = signals.valid[windows]
-    found = []
-    for values in channels:
-        steps = np.diff(values[windows]) * (
-            valid[:, 1:] & valid[:, :-1]
-        )  # so that drifts do not leak over the band
-        found += [
-            (prominence, line)
-            for prominence, line in _hums(steps, signals.series.sfreq, LEVEL / len(channels))
-            if signals.series.n_trials > 1 or not _in_phase(steps, windows[:, 1:], line)
-        ]
-    for _, line in sorted(found, reverse=True):
-        if len(lines) < min(_MOST_LINES, length // _SHORTEST_WINDOW) and all(
-            abs(line - each) * length > 1 for each in lines
-        ):
-            lines.append(line)
-    return tuple(sorted(lines))
-
-
-def _hums(steps: np.ndarray, sfreq: float | None, level: float) -> Iterator[tuple[float, float]]:
-    """The prominence and frequency of narrow peaks that keep their size from window to window, as no rhythm does."""
-    count, length = len(steps), steps.shape[1] + 1
-    power = np.square(np.abs(fft.rfft(steps.astype(np.float32), _PADDING * length)))
-    mean, reach = power.mean(axis=0), min(max(length // 8, 2), 8)
-    mirrored = np.concatenate([mean[_PADDING * reach : 0 : -1], mean, mean[-2 : -2 - _PADDING * reach : -1]])
-    span = len(mean) + _PADDING * (reach + 1)
-    flanks = np.mean([mirrored[_PADDING * i :][:span] for i in range(reach)], axis=0)
-    prominence = mean / (np.maximum(flanks[: len(mean)], flanks[-len(mean) :]) + 1e-30)
-    prominence[: 2 * _PADDING] = prominence[-_PADDING:] = 0
-    for _ in range(_MOST_LINES):
-        peak = int(prominence.argmax())
-        if fdtrc(2 * count, 2 * count * reach, prominence[peak]) * length > level:
-            return
-        frequency = _summit(steps, peak) / (_PADDING * length)
-        if _is_hum(frequency, power[:, peak], sfreq, 0.5 / length):
-            yield float(prominence[peak]), frequency
-        prominence[max(peak - 3 * _PADDING, 0) : peak + 3 * _PADDING] = 0
-
-
-def _is_hum(frequency: float, power: np.ndarray, sfreq: float | None, tolerance: float) -> bool:
-    """The power of a rhythm is exponential over the windows, and its logarithm then has a known mean."""
-    mains = np.outer(_MAINS, np.arange(1, 5)) / (sfreq or np.nan)
-    matches = np.abs(np.abs(mains - np.rint(mains)) - frequency) < tolerance
-    if matches[mains < 0.5].any():
-        return True
-    if not matches[:, 0].any() and (
-        _RHYTHMS[0] < frequency * sfreq < _RHYTHMS[1] if sfreq else frequency < _LOWEST_LINE
-    ):
-        return False
-    spread = -np.mean(np.log(power / power.mean() + 1e-30))
-    steady = ndtr((spread - np.euler_gamma) * np.sqrt(len(power) / _VARIANCE_OF_LOG_POWER)) < 10 * LEVEL
-    return bool(steady and spread < np.euler_gamma / 2)
-
-
-def _summit(steps: np.ndarray, near: int) -> float:
-    """The top of a parabola through the tapered spectrum's highest point within half a bin."""
-    tapered = steps * np.hanning(steps.shape[1] + 2)[1:-1]
-    power = np.square(np.abs(fft.rfft(tapered, _PADDING * (steps.shape[1] + 1)))).sum(axis=0)
-    first = near - _PADDING // 2
-    peak = first + int(power[first : first + _PADDING + 1].argmax())
-    before, top, after = np.log(power[peak - 1 : peak + 2] + 1e-300)
-    bend = 2 * top - before - after
-    return float(peak + np.clip((after - before) / (2 * bend), -1, 1)) if bend > 0 else float(near)
-
-
-def _windows(signals: Signals) -> np.ndarray:
-    """(window, step): consecutive samples of one trial, most of them valid, at a length that most trials reach."""
-    typical = int(np.median(signals.series.lengths))
-    length = typical if typical <= WINDOW else WINDOW
-    lengths = signals.series.lengths[signals.trial]
-    starts = np.flatnonzero((signals.time % length == 0) & (signals.time + length <= lengths))
-    n_valid = np.append(0, np.cumsum(signals.valid))
-    starts = starts[2 * (n_valid[starts + length] - n_valid[starts]) > length]
-    return starts[:: len(starts) // _MOST_WINDOWS + 1, None] + np.arange(length)
-
-
-def _in_phase(steps: np.ndarray, samples: np.ndarray, line: float) -> bool:
-    """Whether a line keeps one phase through a single recording, and so is an ordinary wave."""
-    parts = (steps * np.exp(-2j * np.pi * line * samples)).sum(axis=1)
-    return bool(
-        np.abs(fft.fft(parts, 16 * len(parts))).max() ** 2 > 0.8 * len(parts) * np.vdot(parts, parts).real
-    )

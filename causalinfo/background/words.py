@@ -22,8 +22,11 @@ def of_term(term: Term, series: TimeSeries) -> str:
 
 
 def of_recursive(terms: Recursive, series: TimeSeries) -> tuple[str, ...]:
-    slow = [(), (LEVELS,), ("a level and a drift in each trial",)][terms.degree + 1]
-    return (*slow, *(f"{_cycle(1 / line, series)} whose phase varies" for line in terms.lines))
+    slow = [(), (LEVELS,), ("a level and a drift in each trial",), ("a curve in each trial",)][
+        terms.degree + 1
+    ]
+    season = (f"{_cycle(terms.period, series)} in each trial",) if terms.period > 1 else ()
+    return (*slow, *season, *(f"{_cycle(1 / line, series)} whose phase varies" for line in terms.lines))
 
 
 def filled(n_samples: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,15 +17,24 @@ _ALL = slice(None)
 _CHUNK_CELLS = 2**19
 
 
+class Scan(NamedTuple):
+    """The longest lags that the default test may add to a query's own. Both are 0 if the lags were given."""
+
+    source: int = 0
+    side: int = 0  # of the channels that it conditions on
+
+
+_NO_SCAN = Scan()
+
+
 class Design:
     """The rows of an analysis: samples whose `depth` predecessors are valid and in the same trial.
 
-    `rows` holds their positions in the series, in ascending order. Columns are made on demand. `scan` is the longest
-    lag of a source that the default test may look at beyond a query's own, or 0 if the lags were given.
+    `rows` holds their positions in the series, in ascending order. Columns are made on demand.
     """
 
     def __init__(
-        self, signals: Signals, depth: int = 0, rows: np.ndarray | None = None, scan: int = 0
+        self, signals: Signals, depth: int = 0, rows: np.ndarray | None = None, scan: Scan = _NO_SCAN
     ) -> None:
         self.scan = scan
         self.signals, self.series, self.depth = signals, signals.series, depth

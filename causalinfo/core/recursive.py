@@ -1,4 +1,4 @@
-"""Terms that are followed through each trial: its level, its drift, and the phase of a hum.
+"""Terms that are followed through each trial: its level, its drift, its season, and the phase of a hum.
 
 Each sample loses only what the samples before it tell of these (Brown, Durbin and Evans, 1975). Subtracting a fit
 to the whole trial would leak the future into the past, and reverse links would appear (Nickell, 1981).
@@ -14,10 +14,11 @@ WINDOW = 512  # samples over which a hum keeps its phase
 class Recursive(NamedTuple):
     degree: int = -1  # 0 for a level, and 1 for a drift too
     lines: tuple[float, ...] = ()  # in cycles a sample
+    period: int = 1  # of a season with a mean for each phase
 
     @property
     def size(self) -> int:
-        return self.degree + 1 + 2 * len(self.lines)
+        return self.degree + 2 * len(self.lines) + self.period
 
     def residuals(
         self, values: np.ndarray, valid: np.ndarray, time: np.ndarray, *, backwards: bool = False
@@ -27,9 +28,9 @@ class Recursive(NamedTuple):
 
         steps = np.arange(time.max() + 1)
         angles = 2 * np.pi * np.outer(steps, self.lines)
-        basis = np.hstack(
-            [(steps[:, None] / len(steps)) ** np.arange(self.degree + 1), np.cos(angles), np.sin(angles)]
-        )
+        powers = (steps[:, None] / len(steps)) ** np.arange(self.degree + 1)
+        phases = np.eye(self.period)[steps % self.period]
+        basis = np.hstack([powers, phases[:, 1:] - phases[:, :1], np.cos(angles), np.sin(angles)])
         forgetting = 1 - 1 / WINDOW if self.lines and len(steps) > 2 * WINDOW else 1.0
         order = slice(None, None, -1 if backwards else 1)
         trial = np.cumsum(time == 0)

@@ -108,6 +108,11 @@ class Signals:
         other.found, other.standardized = tuple(found), Standardized(values, scale)
         return other
 
+    @property
+    def recursive(self) -> Recursive:
+        """The terms that all channels lost in each trial, stimuli apart."""
+        return max((each.recursive for each in self.found), key=lambda terms: terms.size)
+
     def width(self, channel: int) -> int:
         """How many `numbers` a channel has."""
         return min(max(len(self.series.labels[channel]) - 1, 1), _MOST_INDICATORS)

@@ -11,22 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from causalinfo.core.evoked import cell_means
 from causalinfo.inference.features import Fit, Sources, bounded
 from causalinfo.inference.looks import Looks, by_delay, combined
 from causalinfo.inference.variances import Regression, Rows, inflation
-from causalinfo.numerics.smooth.basis import MAX_TERMS
 from causalinfo.numerics.smooth.curves import normalise, squash, standardise
 from causalinfo.numerics.smooth.regression import smooth_span
 from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
 from causalinfo.numerics.tails import log_chi2_tail
 
 LINEAR_SHARE = 0.5  # of the level; the rest goes to curves, products and the spread
-SCREENING_TERMS = 64
 _FAR_CURVES_SHARE = 0.2  # of the curves' part, in a scan
 _RECENT_SIZES = 4, 16, 64  # rows over which the target's own past sets its spread
-_WORTH_A_REFIT = 0.2  # a p-value
-_ALIKE_ROWS = 12
 _BATCH_CELLS = 40_000
 
 
@@ -60,13 +55,11 @@ class FeatureScores:
         responses, conditions = by_column(target), by_column(given)
         extra = conditions[:0] if linear is None else by_column(linear)
         self._n_rows, self._screening, self._spread = responses.shape[1], screening, spread
-        self._fit = Fit(
-            smooth_span(responses, conditions, extra, SCREENING_TERMS if screening else MAX_TERMS)
-        )
+        self._fit = Fit(smooth_span(responses, conditions, extra, coarse=screening))
         self._n_linear = len(conditions) + len(extra)
         self._free_share = np.clip(1 - (n_means - 1) / self._n_rows, 0, 1)
         self.df = max(self._free_share * (self._n_rows - len(self._fit.basis)), 1)
-        self._target, self._conditions, self._partners = responses[0], conditions, bounded(conditions)
+        self._partners = bounded(conditions)
         # Whitened, so that a link to the small difference of two target columns shows.
         residuals = self._fit.residuals(linear_span(self._fit.residuals(responses)))
         self._residuals = residuals[residuals.any(axis=1)]
@@ -107,7 +100,7 @@ class FeatureScores:
         features = looks.features(self._fit.residuals(by_column(source)))
         residuals = np.array([each.mean for each in self.responses])
         scores = features @ residuals.T
-        left, predictors = 1 - np.square(scores), features[:0]
+        left, predictors = 1 - np.square(scores), self._fit.basis
         if not looks.scans:
             left, residuals = 1 - np.square(scores).sum(axis=0), normalise(residuals - scores.T @ features)
             predictors = np.vstack([self._fit.basis, features])
@@ -132,8 +125,6 @@ class FeatureScores:
             for response, residual in zip(self.responses, self._residuals, strict=True)
         ]
         near = self._curved(sources, responses)
-        if near[0] < np.log(_WORTH_A_REFIT) and len(self._conditions):
-            near = np.maximum(near, self._curved(sources, list(map(self._among_alike, responses))))
         if not len(far_lags):
             return float(near[0])
         squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
@@ -142,12 +133,6 @@ class FeatureScores:
         ]
         shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * by_delay(far_lags))
         return float(combined(np.append(near, _equally(np.transpose(each))), shares))
-
-    def _among_alike(self, response: Response) -> Response:
-        """Less its means over rows with alike forecasts. Noise can follow those too roughly for any curve."""
-        span = linear_span(self._conditions)
-        ranks = np.argsort(np.argsort((self._target @ span.T) @ span, kind="stable"))
-        return Response(*(normalise(each - cell_means(each, ranks // _ALIKE_ROWS)) for each in response))
 
     def _curved(self, sources: Sources, responses: Sequence[Response]) -> np.ndarray:
         """(source,): the log p-value of the curves, the products and the spread."""

@@ -29,7 +29,8 @@ class FlexibleTest:
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
         design, groups = self.design, defaultdict[object, list[Query]](list)
         for query in queries:
-            fit = query.target, query.given, self.reaches.of(query), _with_background(design, query.source)
+            reach = self.reaches.of(query)
+            fit = query.target, query.given, reach, reach.older(query), _with_background(design, query.source)
             groups[fit].append(query)
         # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
         biased = in_a_short_panel(design, queries) or [q for q in queries if _wanders(design, q.source)]
@@ -41,7 +42,7 @@ class FlexibleTest:
 
     def _group(self, plain: dict[Query, Evidence], members: Sequence[Query]) -> dict[Query, Outcome]:
         reach = self.reaches.of(members[0])
-        design = reach.rows(self.design)
+        design = self.reaches.rows(reach)
         scores = scores_for(design, members[0], reach)
         widest = max(len(design.number_lags(reach.scanned(query.source))) for query in members)
         if not scores.responses or scores.df <= widest + 1:  # the conditions leave nothing to explain

@@ -15,7 +15,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Columns
 from causalinfo.inference.looks import Looks
 from causalinfo.inference.variances import Regression, Rows, inflation
-from causalinfo.numerics.gram import Gram, duals_of, invert_triangle
+from causalinfo.numerics.gram import Gram, duals_of
 
 _CHUNK_CELLS = 2**23
 _BATCH_CELLS = 2**21
@@ -47,6 +47,7 @@ class LinearScores:
         sources: Sequence[Columns],
         targets: Sequence[Columns],
         width: int,
+        scans: bool,
     ) -> None:
         assert isinstance(gram.table, Design)
         self.gram, self.design, self.scope, self.width = gram, gram.table, scope, width
@@ -59,7 +60,8 @@ class LinearScores:
         self.sources = self._blocks([source[::-1] for source in sources])
         self.targets = self._blocks(targets)
         self.n_fitted = len(scope.union(sources[0], targets[0])) - width
-        self.df = max(gram.table.n_rows - gram.table.n_means - self.n_fitted - (width - 1), 1)
+        n_unfitted = len(sources[0]) - 1 if scans else 0
+        self.df = max(gram.table.n_rows - gram.table.n_means - self.n_fitted + n_unfitted - (width - 1), 1)
 
     def _blocks(self, blocks: Sequence[Columns]) -> Blocks:
         position, size = {column: i for i, column in enumerate(self.columns)}, len(self.scope)
@@ -93,10 +95,19 @@ class LinearScores:
         diagonal *= 1 + 1e-14
         diagonal += 1e-13
         root = np.linalg.cholesky(products, upper=True)[:, -size:, -size:]
-        source, noise = root[:, : -self.width, : -self.width], root[:, -self.width :, -self.width :]
-        scores = root[:, : -self.width, -self.width :] @ np.linalg.inv(noise)
+        source, effects = np.split(root[:, : -self.width], [-self.width], axis=2)
+        # In a scan, the noise is what each feature alone leaves. So many columns would overfit its loudest rows.
+        noise = (
+            np.linalg.qr(root[..., -self.width :], mode="r")
+            if scans
+            else root[:, -self.width :, -self.width :]
+        )
+        scores = effects @ np.linalg.inv(noise)
         along = np.linalg.qr(source @ nested[pairs[:, 0]]).Q.mT @ scores
-        return self.df * np.square(np.concatenate([along, scores[:, ::-1]], axis=1) if scans else along)
+        if not scans:
+            return self.df * np.square(along)
+        shares = np.square(np.concatenate([along, scores[:, ::-1]], axis=1))
+        return self.df * shares / np.maximum(1 - shares, 1e-15)
 
     def _products(self, pairs: np.ndarray) -> np.ndarray:
         """(pair, column, column) of the target's older past, the source and the target, given all else."""
@@ -127,12 +138,17 @@ class LinearScores:
         """(source, feature, target, target column)."""
         present = np.eye(self.targets.root.shape[1])[:, -self.width :]
         coordinates = np.concatenate([self.sources.coordinates(mixtures), self.targets.coordinates(present)])
-        weights, n_rows = lapack.dtrtrs(self.root, coordinates.T)[0].T, self.design.n_rows
+        weights, n_rows = self._weights(coordinates), self.design.n_rows
         is_safe = np.abs(weights).max() * np.sqrt(n_rows) < _SAFE_IN_SINGLE_PRECISION
-        # The whole model's leverage doubles the work. It matters where that is small, and on filtered data.
+        # The model's leverage matters where that is small, on filtered data, and to a scan's many looks.
+        # Elsewhere it would double the work.
         fitted = self.sources.duals.shape[2] == mixtures.shape[2]
-        n_leveraged = self.n_predictors * (fitted and (len(mixtures) < _MANY_SOURCES or not is_safe))
-        weights = np.vstack([weights, invert_triangle(self.root).T[:n_leveraged]]) if n_leveraged else weights
+        n_leveraged = self.n_predictors * (not fitted or len(mixtures) < _MANY_SOURCES or not is_safe)
+        weights = (
+            np.vstack([weights, self._weights(np.eye(n_leveraged, len(self.root)))])
+            if n_leveraged
+            else weights
+        )
         chunks = self._chunks(
             weights.astype(np.float32) if is_safe else weights,
             len(mixtures) * mixtures.shape[2],
@@ -147,6 +163,10 @@ class LinearScores:
             timed=timed,
         )
         return found.reshape(*mixtures.shape[::2], -1, self.width)
+
+    def _weights(self, coordinates: np.ndarray) -> np.ndarray:
+        """(mixture, column). On filtered data an explicit inverse would lose every digit, and a solve does not."""
+        return lapack.dtrtrs(self.root, coordinates.T)[0].T
 
     def _chunks(self, weights: np.ndarray, *edges: int) -> Iterator[Rows]:
         design, means = self.design, weights @ self.gram.means[self.gram.positions(self.columns)]

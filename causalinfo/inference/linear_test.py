@@ -94,7 +94,7 @@ class LinearTest:
     def _of_panel(self, query: Query) -> Evidence:
         design, reach = self.design, self.reaches.of(query)
         looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
-        chi_squares, df = panel_scores(design, query, reach, looks)
+        chi_squares, df = panel_scores(self.reaches.rows(reach), query, reach, looks)
         return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
 
     def _by_depth(self, queries: Sequence[Query]) -> Iterator[dict[_Family, list[Query]]]:
@@ -119,9 +119,8 @@ class LinearTest:
                 reach = reach._replace(own=longest) if self.reaches.applies(query) else reach
                 inside = scope.issuperset(target)
                 predictors = scope if inside or scope.isdisjoint(target) else scope.difference(target)
-                families[
-                    _Family(predictors, reach, kinds[source], (len(target), len(reach.older(query)), inside))
-                ] += members
+                shape = len(target), len(reach.own_past(query)), inside
+                families[_Family(reach.widened(predictors, target), reach, kinds[source], shape)] += members
             yield families
 
     def _gram(self, families: dict[_Family, list[Query]]) -> Gram:
@@ -130,7 +129,7 @@ class LinearTest:
         for family, members in families.items():
             sources, targets = _blocks(family.reach, members)
             columns.update(family.scope, *sources.values(), *targets.values())
-        design = Reach(*map(max, zip(*(family.reach for family in families), strict=True))).rows(self.design)
+        design = self.reaches.rows(Reach(*map(max, zip(*(each.reach for each in families), strict=True))))
         latest = self._latest
         if latest is None or latest.table.n_rows != design.n_rows or not columns.issubset(latest.position):
             latest = self._latest = Gram(design, sorted(columns))
@@ -139,7 +138,9 @@ class LinearTest:
     def _family(self, gram: Gram, family: _Family, members: Sequence[Query]) -> list[Evidence]:
         sources, targets = _blocks(family.reach, members)
         width, looks = len(members[0].target), _looks(family.reach, members[0].source)
-        scores = LinearScores(gram, family.scope, list(sources.values()), list(targets.values()), width)
+        scores = LinearScores(
+            gram, family.scope, list(sources.values()), list(targets.values()), width, looks.scans
+        )
         source_of, target_of = ({block: i for i, block in enumerate(each)} for each in (sources, targets))
         pairs = np.array([(source_of[source], target_of[target]) for source, target, _ in members])
         sizes = [
@@ -159,7 +160,7 @@ def _blocks(reach: Reach, members: Sequence[Query]) -> tuple[dict[Columns, Colum
     """The columns that the test takes for each source, and for each target."""
     by_target = {query.target: query for query in members}
     sources = {source: reach.scanned(source) for source in dict.fromkeys(query.source for query in members)}
-    return sources, {target: reach.older(query) + target for target, query in by_target.items()}
+    return sources, {target: reach.own_past(query) + target for target, query in by_target.items()}
 
 
 def _looks(reach: Reach, source: Columns) -> Looks:

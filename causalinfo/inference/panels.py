@@ -22,9 +22,7 @@ _ROWS_A_COLUMN = 20
 def has_short_units(design: Design) -> bool:
     """Whether there are more units than each has samples, and they differ in level."""
     series = design.series
-    return series.n_trials**2 > len(series.values) and any(
-        each.recursive.degree >= 0 for each in design.signals.found
-    )
+    return series.n_trials**2 > len(series.values) and design.signals.recursive.degree >= 0
 
 
 def in_a_short_panel(design: Design, queries: Sequence[Query]) -> list[Query]:
@@ -40,7 +38,7 @@ def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tu
     """The χ² of each feature of the source, summed over the target's columns, and the degrees of freedom."""
     signals, given, source = design.signals, query.given + reach.older(query), reach.scanned(query.source)
     terms = max((signals.found[channel].recursive for channel, _ in query.target), key=lambda each: each.size)
-    is_row = np.minimum(history_of(signals.observed), signals.time) >= max(design.depth, *reach)
+    is_row = (history_of(signals.observed) >= design.depth) & (signals.time >= max(design.depth, *reach))
     rows = np.flatnonzero(is_row)
 
     def forward(columns: Columns) -> np.ndarray:

@@ -7,33 +7,46 @@ import numpy as np
 
 from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
-from causalinfo.core.query import Columns, Query, lagged
+from causalinfo.core.query import Column, Columns, Query, lagged
 
 _LONGEST_MEMORY = 256
 _FIRST_TRY = 64
 _MOST_COLUMNS = 2600  # of all channels together, which bounds the memory of a wide network
 _ROWS_AN_OWN_LAG, _ROWS_A_SCANNED_LAG = 8, 10
-_ROWS_SPENT = 1 / 6  # the share of the rows that short trials may lose
+_ROWS_SPENT = 1 / 6  # the share of the rows that short trials or gaps may lose
+_ROWS_SPENT_IF_NEEDED, _NEEDED = 2 / 3, 0.01  # for own lags that each explain this share of the variance
 
 
 class Reach(NamedTuple):
-    """The longest lags, of the target and of the source. 0 means those of the query alone."""
+    """The longest lags: of the target, of the source and of the other channels. 0 means those of the query alone."""
 
     own: int
     source: int
+    side: int
 
     def older(self, query: Query) -> Columns:
-        """The target's lags that the query lacks."""
-        own = lagged((channel for channel, _ in query.target), range(1, self.own + 1))
+        """The conditions that the query lacks."""
+        channels = {channel for channel, _ in (*query.scope, *query.target)} - {
+            channel for channel, _ in query.source
+        }
+        side = lagged(sorted(channels), range(1, self.side + 1))
+        return tuple(column for column in side if column not in query.scope) + self.own_past(query)
+
+    def own_past(self, query: Query) -> Columns:
+        """The target's lags beyond those of the side, and beyond the query's."""
+        own = lagged((channel for channel, _ in query.target), range(self.side + 1, self.own + 1))
         return tuple(column for column in own if column not in query.scope)
+
+    def widened(self, scope: frozenset[Column], target: Columns) -> frozenset[Column]:
+        """With all its channels, and the target's, out to the side's longest lag."""
+        if not self.side:
+            return scope
+        return scope.union(lagged({channel for channel, _ in (*scope, *target)}, range(1, self.side + 1)))
 
     def scanned(self, source: Columns) -> Columns:
         """The source's columns and its further lags, in order of lag."""
         further = lagged({channel for channel, _ in source}, range(1, self.source + 1))
         return tuple(sorted({*source, *further}, key=lambda column: column[::-1]))
-
-    def rows(self, design: Design) -> Design:
-        return design.deepened(max(self)) if max(self) > design.depth else design
 
 
 class Reaches:
@@ -41,17 +54,25 @@ class Reaches:
 
     def __init__(self, design: Design) -> None:
         self.design, self._memory = design, dict[tuple[int, float], int]()
-        history = design.signals.history[design.rows]
-        spared, briefly_spared = np.quantile(
-            history, [_ROWS_SPENT, 1 / _ROWS_A_SCANNED_LAG], method="lower"
-        ).tolist()
-        affordable = _MOST_COLUMNS // design.series.n_channels, len(design.values) // _ROWS_AN_OWN_LAG
-        widest_scan = int(
-            1.5 * np.sqrt(design.n_rows)
-        )  # each further lag costs a row, and a part of the level
-        self._limits = Reach(
-            min(spared, _LONGEST_MEMORY, *affordable),
-            min(spared, design.scan, affordable[0], widest_scan, max(briefly_spared, 2)),
+        history, length = design.signals.history[design.rows], len(design.values)
+        self._spared, dearly_spared = _lowest(history, _ROWS_SPENT, _ROWS_SPENT_IF_NEEDED)
+        self._first = design.signals.time[
+            design.signals.valid
+        ].min()  # a background uses up the first samples
+        briefly, at_most = _lowest(design.time - self._first, 1 / _ROWS_A_SCANNED_LAG, _ROWS_SPENT)
+        affordable = _MOST_COLUMNS // design.series.n_channels
+        widest = int(1.5 * np.sqrt(design.n_rows))  # each further lag costs a row, and a part of the level
+        self._longest_own = min(dearly_spared, _LONGEST_MEMORY, affordable, length // _ROWS_AN_OWN_LAG)
+        self._longest_scan = min(design.scan.source, affordable, widest, max(briefly, 2), at_most)
+
+    def rows(self, reach: Reach) -> Design:
+        """Any function of the source's past is fair evidence. So where gaps are many, they count as its mean."""
+        design, whole = self.design, max(reach.own, reach.side, reach.source * (reach.source <= self._spared))
+        design = design.deepened(whole) if whole > design.depth else design
+        return (
+            design.subset(design.time >= self._first + reach.source)
+            if reach.source > design.depth
+            else design
         )
 
     def applies(self, query: Query) -> bool:
@@ -60,21 +81,23 @@ class Reaches:
 
     def of(self, query: Query) -> Reach:
         if not self.applies(query):
-            return Reach(0, 0)
+            return Reach(0, 0, 0)
         targets, sources = ({channel for channel, _ in block} for block in query[1::-1])
         width = self.design.signals.width
         spare = max(int(self.design.n_rows - self.design.n_means) - 2 * len(query.scope), 0) + 4
         scanned = min(
-            self._limits.source,
+            self._longest_scan,
             spare
             // max(_ROWS_A_SCANNED_LAG * len(sources), _ROWS_A_SCANNED_LAG // 2 * sum(map(width, sources))),
         ) * any(lag for _, lag in query.source)
         # A source that echoes the target can hold what is too faint for the criterion to see.
         memory = max(map(self.memory, targets))
         wanted = memory + min(memory // 2, scanned)
-        return Reach(
-            min(wanted, self._limits.own, spare // (_ROWS_AN_OWN_LAG * sum(map(width, targets)))), scanned
-        )
+        if wanted > self._spared:
+            price = max(_NEEDED * self.design.n_rows, np.log(self.design.n_rows))
+            wanted = max(self._spared, *(self.memory(channel, price) for channel in targets))
+        own = min(wanted, self._longest_own, spare // (_ROWS_AN_OWN_LAG * sum(map(width, targets))))
+        return Reach(own, scanned, min(self.design.scan.side, scanned))
 
     def memory(self, channel: int, price: float = 0) -> int:
         """The order of the channel's own autoregression, where a lag must earn its `price` in χ².
@@ -84,7 +107,7 @@ class Reaches:
         if (channel, price) not in self._memory:
             values = self.design.signals.numbers(channel)[:, 0]
             cost = price or max(2 * np.log(np.log(len(values))), 2)
-            self._memory[channel, price] = _burg_order(values, *self._stretches, self._limits.own, cost)
+            self._memory[channel, price] = _burg_order(values, *self._stretches, self._longest_own, cost)
         return self._memory[channel, price]
 
     @cached_property
@@ -92,6 +115,10 @@ class Reaches:
         """Where each unbroken stretch of the whole series starts, and its length."""
         whole = self.design.at_depth(0)
         return whole.rows[whole.segments[:-1]], np.diff(whole.segments)
+
+
+def _lowest(counts: np.ndarray, *shares: float) -> list[int]:
+    return np.quantile(counts, shares, method="lower").tolist()
 
 
 @compiled(fastmath={"reassoc", "contract"})

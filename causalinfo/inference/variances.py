@@ -53,7 +53,9 @@ def inflation(
         if timed:
             length = rows.features.shape[1]
             size = fft.next_fast_len(length, real=True)
-            waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in rows))
+            # Long own pasts take up whole bands, and so would leave a feature outside the fit no slack.
+            seen = rows if fit.holds_features else rows._replace(predictors=rows.predictors[:0])
+            waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in seen))
             concentration = by_frequency.add(waves, 2 / size, size / length)
             feedback.add(rows, concentration > _AT_A_UNIT_ROOT / 10 * length / fit.n_rows)
     variance = by_row.variance(effects)
@@ -97,7 +99,7 @@ class _Sandwich:
         usual = (1 - len(predictors) / self.n_rows) ** 2  # the degrees of freedom allow for this much
         if self.parts == 2:  # HC2, since the full correction costs a persistent source too much power
             slack, usual = np.sqrt(np.maximum(slack, 0)), np.sqrt(usual)
-        own_leverage = 0 if len(predictors) else padding / self.parts
+        own_leverage = 0 if len(predictors) and self.fitted else padding / self.parts
         weights, concentration, own = _weights(features, self.parts, scale, slack, own_leverage)
         gain = usual * self.n_rows * padding / self.parts
         self.concentration = self.concentration + concentration
@@ -119,7 +121,7 @@ class _Sandwich:
         )
 
     def variance(self, effects: np.ndarray, discount: float = 1) -> np.ndarray:
-        return _credible(discount * self.sandwich(effects), 4 / self.parts * self.concentration[:, None])
+        return _credible(discount * self.sandwich(effects), 8 / self.parts * self.concentration[:, None])
 
 
 def _credible(variance: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -174,7 +176,7 @@ def _weights(
                 cells[i] = values[2 * i] * values[2 * i] + values[2 * i + 1] * values[2 * i + 1]
         for i in range(len(cells)):
             share = cells[i] * kind(scale)
-            left = max(slack[i] - share * kind(own_leverage), kind(_LEAST_SLACK))
+            left = max(min(slack[i], kind(1) - share * kind(own_leverage)), kind(_LEAST_SLACK))
             cells[i] = share / (left * left)
             plain += share * share
             weighted += share * cells[i]

@@ -12,11 +12,13 @@ from causalinfo.core.query import Query, lagged, present
 from causalinfo.execution.run import Run
 from causalinfo.inference.linear_test import LinearTest
 from causalinfo.selection.forward import MAX_ROWS, thinned
-from causalinfo.selection.orders import GRAPH_LEVEL, LINEAR_CEILING, LINK_LEVEL, Order
+from causalinfo.selection.linear_orders import LinearEvidence
+from causalinfo.selection.orders import GRAPH_LEVEL, LINEAR_CEILING, LINK_LEVEL, Order, order_ceiling
 
 _SCANNED_COLUMNS = 128  # of all channels together, unless that leaves each fewer than the usual ceiling
 _MOST_DELAYS = 4
 _ROWS_A_COLUMN = 4
+_SIDE_LEVEL = 0.4
 
 
 def scan_ceiling(design: Design) -> int:
@@ -38,12 +40,33 @@ def far_delays(
     return order, Lagging(lags, near.target if len(roles.target) == 1 else lags, lags)
 
 
+def side_depth(design: Design, order: int, roles: Roles) -> int:
+    """How far back the test needs the channels that it conditions on, or 0 if the `order` is far enough.
+
+    The scanned lags of a source would stand in for theirs. A lag too many costs little, so faint evidence counts.
+    """
+    series = design.series
+    has_side = series.n_channels > (
+        2 if set(roles.source) & set(roles.target) else len(roles.source + roles.target)
+    )
+    if not has_side or max(map(len, series.labels)) > 2:
+        return 0
+    if (ceiling := order_ceiling(design, design.scan.source)) <= order:
+        return 0
+    evidence = LinearEvidence(thinned(design.at_depth(ceiling), MAX_ROWS), roles.target, roles.source)
+    last = evidence.last_faint_lag(order, _SIDE_LEVEL)
+    depth = min(
+        last + (last + 2) // 4, ceiling
+    )  # a copy of a driver can show at a shorter lag than the driver
+    return depth if depth > order else 0
+
+
 def _clear_delays(design: Design, order: Order, roles: Roles, run: Run) -> list[int]:
     """Beyond the order: the lags at which some link is strongest."""
     series, channels = design.series, range(design.series.n_channels)
     deep = thinned(design.at_depth(order.order), MAX_ROWS)
     scope = frozenset(lagged(channels, range(1, order.order + 1)))
-    covered = order.scores is not None and max(order.scores) >= design.scan
+    covered = order.scores is not None and max(order.scores) >= design.scan.source
     if covered or _ROWS_A_COLUMN * len(scope) > deep.n_rows or max(map(len, series.labels)) > 2:
         return []
     sources = [lagged([channel], range(1, order.order + 1)) for channel in channels]

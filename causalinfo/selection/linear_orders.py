@@ -64,6 +64,15 @@ class LinearEvidence:
         left = [self._statistic(source, now, (*given, column)) for column in longer]
         return longer[int(np.argmin(left))][1] if min(left) < statistic / 2 else order
 
+    def last_faint_lag(self, order: int, level: float) -> int:
+        """The longest at which a target depends on another channel: singly, or in a run beyond `order`. Or 0."""
+        singles = self._sequential_statistics()[:, np.not_equal.outer(self._channels, self._targets)]
+        peaks = np.flatnonzero(singles.max(axis=1) > chdtri(1, level / 2 / singles.size)) + 1
+        gains = np.cumsum(singles[order:] - 2, axis=0)  # by Akaike's criterion
+        lengths = gains.argmax(axis=0) + 1
+        runs = chdtrc(lengths, gains.max(axis=0) + 2 * lengths) < level / 8 / len(lengths)
+        return int(np.append(peaks, order + lengths[runs]).max(initial=0))
+
     def _criterion(self, channels: Sequence[int]) -> np.ndarray:
         return order_criteria(self._design, channels, self._targets, self._design.depth, gram=self._gram)[
             "hq"

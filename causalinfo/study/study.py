@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from causalinfo.background.removal import signals_of
+import numpy as np
+
+from causalinfo.background.removal import has_many_trials, signals_of
 from causalinfo.background.settings import BackgroundLike
-from causalinfo.core.design import Design
+from causalinfo.core.design import Design, Scan
 from causalinfo.core.lags import Lagging, Lags, LagsLike, is_automatic, require_positive_integer
 from causalinfo.core.measures import Roles
 from causalinfo.core.protocol import Estimator, Prepared
@@ -19,13 +21,14 @@ from causalinfo.estimators.linear import dumitrescu_hurlin
 from causalinfo.execution.run import Run
 from causalinfo.inference.answers import Answer, TestLike, answer, is_textbook
 from causalinfo.inference.resampling import Surrogates
-from causalinfo.selection.delays import far_delays, scan_ceiling
+from causalinfo.selection.delays import far_delays, scan_ceiling, side_depth
 from causalinfo.selection.forward import select, singly
 from causalinfo.selection.orders import PAST_LEVEL, Order, select_order
 from causalinfo.study.mixing import mixing_notes
 from causalinfo.study.rivalry import Rivalry
 from causalinfo.study.size import require_room_for_columns
 
+_SHORT_TRIAL = 40  # samples
 _DYNAMICS = "What looked like backgrounds is better predicted by the other channels' past, so it was left in."
 _BLURRED = (
     "A link is so tight that taking out the backgrounds would blur it, so only the test does without them."
@@ -77,6 +80,7 @@ class Study:
     ) -> "Study":
         signals = request.signals(series, estimators, run)
         study = cls.over(signals, remarks(series), roles, estimators, run, request)
+        study = study.with_levels_in_the_test(request)
         if request.background != "auto":
             return study
         rivalry = Rivalry(study.design)
@@ -117,6 +121,19 @@ class Study:
         note = f"`given` was also taken at the lags {found}, which predict the target."
         lagging = self.lagging._replace(given=tuple(sorted((*near, *found))))
         return replace(self, lagging=lagging, notes=(*self.notes, note))
+
+    def with_levels_in_the_test(self, request: Request) -> "Study":
+        """In short trials, levels that are too faint to be found can still pass for a link."""
+        design, series = self.design, self.design.series
+        is_short = max(design.depth, 2) + 2 <= np.median(series.lengths) <= _SHORT_TRIAL
+        has_levels = design.for_test().signals.recursive.degree >= 0
+        if has_levels or request.test != "auto" or not (is_short and has_many_trials(series)):
+            return self
+        signals = design.signals.copy()
+        signals.tested = signals_of(series, signals.evoked, request.background, self.run, wary=True)
+        if signals.tested.recursive.degree < 0:
+            return self
+        return replace(self, design=Design(signals, design.depth, design.rows, design.scan))
 
     def with_background_in(self, *notes: str, in_the_test: bool = False) -> "Study":
         """The same rows and lags, with the background left in the value."""
@@ -161,9 +178,11 @@ def _lags(
     lagging = Lagging.of(order.order)
     is_open = is_automatic(lags) and request.source_lags is None and wanted.criterion == "auto"
     if is_open and not is_textbook(request.test):
-        design = Design(signals, 0, scan=wanted.max or scan_ceiling(design))
+        design = Design(signals, scan=Scan(wanted.max or scan_ceiling(design)))
         if not request.is_textbook(estimators):
             order, lagging = far_delays(design, order, roles, estimators, run)
+        if request.test is not None:
+            design.scan = design.scan._replace(side=side_depth(design, len(lagging.given), roles))
     source = lagging.source if request.source_lags is None else exact.source
     return (
         design,

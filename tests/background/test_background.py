@@ -5,7 +5,7 @@ import pytest
 import causalinfo as ci
 from benchmarks.hard_links import AWKWARD
 from causalinfo.core.recursive import Recursive
-from causalinfo.simulate.signals import autoregress, delay
+from causalinfo.simulate.signals import autoregress, band_pass, delay
 
 TIME = np.arange(2000)
 
@@ -132,6 +132,58 @@ def test_awkward_nulls_are_no_link(name):
     )
 
 
+def noise(rng, *shape):
+    return np.moveaxis(autoregress(rng.standard_normal((2, *shape)), 0.4), 0, -1)
+
+
+def outages(rng):
+    return np.where(np.isin(TIME[:600, None] // 12, rng.choice(50, 6)), 0, 5 + noise(rng, 600))
+
+
+SHARED = {
+    "a week of each unit's own": lambda rng: (
+        noise(rng, 15, 70) + rng.normal(size=(15, 7, 1))[:, TIME[:70] % 7]
+    ),
+    "a drift of each unit's own": lambda rng: (
+        noise(rng, 30, 14) + rng.normal(0, 0.3, (30, 1, 1)) * TIME[:14, None]
+    ),
+    "levels of few short units": lambda rng: noise(rng, 30, 5) + rng.normal(0, 1.5, (30, 1, 1)),
+    "growth by a random rate": lambda rng: np.exp(rng.normal(0.02, 0.02, (200, 2)).cumsum(axis=0)),
+    "an S-curve": lambda rng: (
+        noise(rng, 100) + 30 / (1 + np.exp((np.array([45, 55]) - TIME[:100, None]) / 6))
+    ),
+    "outages that read as zero": outages,
+}
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_what_two_channels_share_by_the_clock_is_no_link(name):
+    samples = [SHARED[name](np.random.default_rng(seed)) for seed in range(40)]
+    default, textbook = (
+        sum(transfer(each, lags="auto", test=test).pvalue <= 0.05 for each in samples)
+        for test in ("auto", "f")
+    )
+    assert default <= 7 < textbook  # an exact test exceeds 7 once in 1400
+
+
+def test_a_season_in_each_trial_hides_no_link():
+    data = linked(shape=(15, 70)) + 3 * np.random.default_rng(1).normal(size=(15, 7, 2))[:, TIME[:70] % 7]
+    found = transfer(data)
+    assert "a cycle of 7 samples in each trial" in str(found.background) and found.pvalue < 1e-10
+
+
+def test_filtered_trials_get_no_terms_of_their_own():
+    trials = band_pass(np.random.default_rng(0).standard_normal((2, 12, 1400)), 8, 12, 128)[..., 500:900]
+    assert not transfer(trials.transpose(1, 2, 0)).background.terms
+
+
+def test_a_price_that_seldom_changes_is_a_cause():
+    price = np.repeat([0, 1.5, 0.5, 2, 0, 1], 50)
+    sales = np.random.default_rng(0).standard_normal(300) - delay(price)
+    found = transfer({"price": price, "sales": sales}, lags="auto")
+    assert found.background.terms["price"] == ("a stimulus",) and found.pvalue < 1e-4
+
+
 def test_hum_whose_phase_differs_between_trials_is_no_link():
     phases = np.random.default_rng(1).uniform(0, 2 * np.pi, (40, 1, 1))
     data = linked(shape=(40, 200)) + 3 * np.sin(2 * np.pi * 50 / 250 * TIME[:200, None] + phases)
@@ -166,6 +218,14 @@ def test_recursive_residuals_are_the_errors_of_forecasts_from_each_trials_past()
             error / np.sqrt(1 + now @ np.linalg.solve(past.T @ past, now)), abs=1e-5
         )
     assert np.isnan(found[time < 2]).all()
+
+
+def test_recursive_residuals_of_a_season_are_the_errors_of_each_phases_earlier_mean():
+    values, time = np.random.default_rng(0).standard_normal(30), np.arange(30)
+    found = Recursive(0, period=5).residuals(values, np.ones(30, bool), time)
+    for t in range(5, 30):
+        earlier = values[t % 5 : t : 5]
+        assert found[t] == pytest.approx((values[t] - earlier.mean()) / np.sqrt(1 + 1 / len(earlier)))
 
 
 @pytest.mark.parametrize(

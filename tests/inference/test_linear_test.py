@@ -8,7 +8,7 @@ from benchmarks.linear_systems import NULLS, WEAK_LINKS
 from causalinfo.inference import linear_scores
 from causalinfo.inference.looks import combined
 from causalinfo.inference.variances import Regression, Rows, inflation
-from causalinfo.simulate.signals import autoregress, delay
+from causalinfo.simulate.signals import autoregress, band_pass, delay
 
 RUNS = 80
 
@@ -106,6 +106,29 @@ def test_a_target_with_a_long_memory_gets_all_its_past():
         target = autoregress(shocks, *[0] * 39, 0.6)
         rejections += default_test(np.column_stack([np.roll(target, 38) + noise, target]), 2).pvalue < 0.05
     assert rejections <= 3
+
+
+def test_the_far_lags_of_a_source_do_not_stand_in_for_those_of_a_given_driver():
+    def pvalue(seed):
+        driver, *noise = np.random.default_rng(seed).standard_normal((3, 1000))
+        slow = np.convolve(delay(driver), np.full(15, 0.08))[:1000]
+        return default_test(np.column_stack([driver + noise[0] / 2, slow + noise[1], driver]), given=2).pvalue
+
+    assert sum(pvalue(seed) <= 0.05 for seed in range(40)) <= 7
+
+
+def test_scattered_gaps_shorten_neither_the_scan_nor_the_targets_past():
+    rng = np.random.default_rng(0)
+    weekly = autoregress(rng.standard_normal(1500), 0.2, 0, 0, 0, 0, 0, 0.6)
+    echo = np.roll(weekly, 6) + rng.standard_normal(1500)
+    data = np.where(rng.random((1500, 2)) < 0.05, np.nan, np.column_stack([echo, weekly]))
+    assert default_test(data[:, ::-1]).pvalue < 1e-20 < 0.01 < default_test(data).pvalue
+
+
+def test_a_link_between_narrow_bands_is_found_at_lags_that_span_the_filter():
+    x, noise = band_pass(np.random.default_rng(0).standard_normal((2, 1600)), 8, 12, 128)[:, 300:-300]
+    data = np.column_stack([x[3:], noise[3:] + 0.7 * x[:-3]])
+    assert default_test(data, 20).pvalue < 1e-3 < 0.01 < default_test(data[:, ::-1], 20).pvalue
 
 
 def test_a_network_of_shared_volatility_has_few_false_edges_of_either_kind():

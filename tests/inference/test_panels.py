@@ -18,14 +18,14 @@ def panel(units, waves, gain, seed):
 @pytest.mark.parametrize(("units", "waves"), [(400, 4), (300, 5), (30, 20), (4, 150)])
 def test_levels_are_no_link_and_hide_none(units, waves):
     def rejections(gain, source, **options):
-        samples = (panel(units, waves, gain, seed) for seed in range(40))
+        samples = (panel(units, waves, gain, seed) for seed in range(80))
         results = (
             ci.transfer_entropy(each, source, 1 - source, estimator="gaussian", **options) for each in samples
         )
         return sum(each.pvalue <= 0.05 for each in results)
 
-    assert rejections(0, 0) <= 6 < 30 < rejections(0, 0, lags=1, test="f")
-    assert rejections(0.6, 1) <= 6 < 34 < rejections(0.6, 0)
+    assert rejections(0, 0) <= 11 < 60 < rejections(0, 0, lags=1, test="f")
+    assert rejections(0.6, 1) <= 11 < 68 < rejections(0.6, 0)
 
 
 @pytest.mark.parametrize(("order", "z_tilde"), [(1, 3.2896), (2, 1.6832)])

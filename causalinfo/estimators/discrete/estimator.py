@@ -182,7 +182,7 @@ class PreparedDiscrete(Prepared):
             if self._holds_the_null(query)
             else None
         )
-        if pvalue is not None and table.supports_chi_squared and not self.design.scan:
+        if pvalue is not None and table.supports_chi_squared and not self.design.scan.source:
             return g_test(table)
         (outcome,) = self._test.outcomes([query])
         if pvalue is None:

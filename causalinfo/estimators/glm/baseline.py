@@ -18,9 +18,9 @@ _LONG_TRIAL = 200  # samples; a level that is fitted to fewer biases the effects
 
 def has_long_trials_to_fit(design: Design) -> bool:
     """Whether the background is a level or a drift in each trial, which the model can afford to fit."""
-    terms, series = max(found.recursive for found in design.signals.found), design.series
+    terms, series = design.signals.recursive, design.series
     is_affordable = 0 < terms.size * series.n_trials <= MOST_KNOTS and series.lengths.min() >= _LONG_TRIAL
-    return is_affordable and not terms.lines
+    return is_affordable and not terms.lines and terms.period == 1
 
 
 class Baselines:
@@ -43,7 +43,7 @@ class Baselines:
     def _by_trial(self) -> sparse.csr_array:
         """A level for each trial but the first, and a drift if the background has one."""
         design = self.design
-        powers = np.arange(max(found.recursive.degree for found in design.signals.found) + 1)
+        powers = np.arange(design.signals.recursive.degree + 1)
         values = (design.time / design.series.lengths[design.trial] - 0.5)[:, None] ** powers
         places = design.trial[:, None] * len(powers) + powers
         starts = len(powers) * np.arange(design.n_rows + 1)

@@ -209,14 +209,13 @@ class PreparedGLM(Prepared):
 
     def _default(self, queries: Sequence[Query]) -> list[Outcome]:
         """The score test writes its columns out. Where that costs too much, the deviance takes the scores' place."""
-        if self.design.signals.tested:  # the deviance of a textbook model holds the background
-            return self._flexible.linear.outcomes(queries)
         width, (target, _) = max(len(query.scope) for query in queries), queries[0].target[0]
         sparse = self._models.timeline.spikes(Train(target)) is not None and self.design.n_rows > _FEW_ROWS
         if not sparse and (width <= _WIDEST_WRITTEN_OUT or self.design.series.n_channels <= _FEW_CHANNELS):
             return self._flexible.outcomes(queries)
-        varies = any(found.recursive.size for found in self.design.signals.found)
-        if varies and not has_long_trials_to_fit(self.design):  # a deviance cannot follow short trials
+        varies = self.design.signals.recursive.size
+        # A deviance cannot follow short trials, and that of a textbook model holds the background.
+        if self.design.signals.tested or (varies and not has_long_trials_to_fit(self.design)):
             return self._flexible.linear.outcomes(queries)
         return self._calibrated(queries)
 

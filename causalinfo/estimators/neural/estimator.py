@@ -167,7 +167,7 @@ class PreparedNeural(Prepared):
         effect = fitted.effect(query, loo_residuals(design.columns(query.source), given))
         if not (effect.confirmed and np.ptp(effect.change)):
             return 1.0
-        reach = self._test.reaches.of(query)._replace(source=0)
+        reach = self._test.reaches.of(query)._replace(source=0, side=0)
         deep = design.signals.history[design.rows] >= reach.own
         expected = effect.expected[deep] if query.given and np.ptp(effect.expected) > 1e-9 else None
         scores = scores_for(design.subset(deep), query, reach, expected)

@@ -38,11 +38,12 @@ def term_budget(linear: np.ndarray) -> int:
 
 
 def nonlinear_terms(
-    responses: np.ndarray, given: np.ndarray, budget: int, *, sparing: bool = False
+    responses: np.ndarray, given: np.ndarray, budget: int, *, sparing: bool = False, fine: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `budget` promising terms as (term, row), each of unit length, and their priorities.
 
-    With `sparing`, the budget is spent only as far as the responses show patterns to spend it on.
+    With `sparing`, the budget is spent only as far as the responses show patterns to spend it on. With `fine`,
+    curves are twice as detailed: a ripple that no search sees, as rounding leaves, can still pass for a link.
     """
     if not (len(given) and budget):
         return np.empty((0, given.shape[1])), np.empty(0)
@@ -51,7 +52,7 @@ def nonlinear_terms(
     if sparing:
         budget = min(budget, int(TERMS_PER_PATTERN * (structure.n_patterns + 0.4)))
     columns = structure.with_sums(columns)
-    top_order = _top_orders(columns)
+    top_order = _top_orders(columns, highest_order(columns.shape[1]) * (2 if fine else 1))
     curves = _curves(structure.curve_weights, top_order)
     surfaces = _surfaces(structure.pair_weights, top_order, budget)
     candidates = Terms(*map(np.concatenate, zip(curves, surfaces, strict=True)))
@@ -63,11 +64,11 @@ def nonlinear_terms(
     return normalise(values), np.append(chosen.priority, [chosen.priority.max(initial=1)] * len(special))
 
 
-def _top_orders(columns: np.ndarray) -> np.ndarray:
-    """The highest useful cosine of each column: few for few rows, or for few distinct values."""
+def _top_orders(columns: np.ndarray, highest: int) -> np.ndarray:
+    """The highest useful cosine of each column, which is low where it has few distinct values."""
     sample = columns[:, :: -(-columns.shape[1] // SEARCH_ROWS)]
     steps = np.count_nonzero(np.diff(np.sort(sample, axis=1), axis=1), axis=1)
-    return np.minimum(steps, highest_order(columns.shape[1]))
+    return np.minimum(steps, highest)
 
 
 def _curves(weights: np.ndarray, top_order: np.ndarray) -> Terms:

@@ -6,6 +6,8 @@ from causalinfo.numerics.smooth.basis import MAX_TERMS, nonlinear_terms, term_bu
 from causalinfo.numerics.smooth.ridge import Ridge
 from causalinfo.numerics.smooth.spans import by_column, extend_span, linear_span, remove_in_place
 
+_COARSE_TERMS = 64
+
 
 def loo_residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     """What a smooth function of `given` leaves of `values`, each row predicted from all the others.
@@ -24,12 +26,13 @@ def loo_residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     return ridge.loo_residuals(responses).T.reshape(np.shape(values))
 
 
-def smooth_span(responses: np.ndarray, given: np.ndarray, extra: np.ndarray, max_terms: int) -> np.ndarray:
+def smooth_span(responses: np.ndarray, given: np.ndarray, extra: np.ndarray, *, coarse: bool) -> np.ndarray:
     """An orthonormal basis of `extra`, and of the linear and smooth terms of `given` that suit `responses`.
 
     A test projects on it without shrinkage: what a penalty leaves of a common cause looks like a link.
     """
     linear = linear_span(np.concatenate([given, extra]))
-    terms, priority = nonlinear_terms(responses, given, min(term_budget(linear), max_terms))
+    budget = min(term_budget(linear), _COARSE_TERMS if coarse else MAX_TERMS)
+    terms, priority = nonlinear_terms(responses, given, budget, fine=not coarse)
     terms *= priority[:, None] / priority.max(initial=1)
     return extend_span(linear, terms)
