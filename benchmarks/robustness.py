@@ -144,9 +144,12 @@ def refusal(case: tuple[str, str, str]) -> dict[str, object]:
 def interruption(case: tuple[str, str, str], after: float) -> dict[str, object]:
     child = start(case)
     time.sleep(after)
+    while select.select([child.stdout], [], [], 0)[0]:  # it has said that it will take long, or it is over
+        if not child.stdout.readline().startswith(b"causalinfo:"):
+            next_line(child, 0)
+            return interruption(case, after / 2)
     child.send_signal(signal.SIGINT)
-    found = next_line(child, 15)
-    return interruption(case, after / 2) if found["says"] == "finished" else found | {"sent at (s)": after}
+    return next_line(child, 15) | {"sent at (s)": after}
 
 
 def main() -> None:

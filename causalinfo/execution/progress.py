@@ -24,8 +24,7 @@ class _Display:
     """What one call has shown so far."""
 
     def __init__(self) -> None:
-        self.started = self.updated = monotonic()
-        self.long_since = inf
+        self.started, self.updated, self.long_since = monotonic(), -inf, inf
         self.lock, self.announced = Lock(), False
         self.bar: Any = None
 
@@ -55,6 +54,7 @@ class _Display:
 class Stage:
     label: str
     total: int
+    at_once: int
     progress: bool | None
     outer: "Stage | None"
     started: float
@@ -64,8 +64,8 @@ class Stage:
     def seconds_left(self, now: float) -> float:
         """Until the running items end, and then the other items at the same pace."""
         running = [each.seconds_left(now) for each in tuple(self.inner)]
-        wait, begun = max(running, default=0), self.done + len(running)
-        return wait + (now + wait - self.started) * max(self.total - begun, 0) / begun if begun else 0
+        wait, begun = max(running, default=0), max(self.done + len(running), self.at_once)
+        return wait + (now + wait - self.started) * max(self.total - begun, 0) / begun
 
     def labels(self) -> list[str]:
         """Its own, and those of one loop at each depth inside it."""
@@ -103,10 +103,10 @@ def one_display() -> Iterator[None]:
 
 
 @contextmanager
-def opened(label: str, total: int, progress: bool | None) -> Iterator[Stage]:
-    """The outermost stage's `progress` holds for those inside it."""
+def opened(label: str, total: int, progress: bool | None, at_once: int = 1) -> Iterator[Stage]:
+    """For `total` items, of which `at_once` run side by side. The outermost stage's `progress` holds for those inside it."""
     outer = _stage.get()
-    _stage.set(stage := Stage(label, total, progress, outer, monotonic()))
+    _stage.set(stage := Stage(label, total, at_once, progress, outer, monotonic()))
     siblings = outer.inner if outer else []
     siblings.append(stage)
     try:

@@ -57,7 +57,7 @@ class Run:
             return [function(item) for item in self.each(items, label)]
         if not label:
             return on_threads(function, items, self.n_jobs)
-        with opened(label, len(items), self.progress) as stage:
+        with opened(label, len(items), self.progress, self.n_jobs) as stage:
             return on_threads(lambda item: stage.counted(function(item)), items, self.n_jobs)
 
     def each(self, items: Collection[Item], label: str) -> Iterator[Item]:
@@ -72,7 +72,7 @@ class Run:
         with opened(label, total, self.progress) as stage:
             for item in items:
                 yield item
-                stage.counted(item)
+                stage.counted()
 
 
 class _BlasHold:

@@ -24,10 +24,8 @@ def on_threads(function: Callable[[Any], Any], items: Sequence[Any], n_threads: 
     try:
         try:
             return list(pool.map(attend, items))
-        except Exception:
-            pool.shutdown(
-                cancel_futures=True
-            )  # this waits for the running tasks, and Ctrl-C may come meanwhile
+        except Exception:  # a task failed, and Ctrl-C may come while the others finish
+            pool.shutdown(cancel_futures=True)
             raise
     except BaseException:
         stopped.set()

@@ -39,9 +39,10 @@ class Workers:
         self._client = _dask_client(n_jobs)
         self._clusters: dict[int, tuple[Design, Cluster]] = {}
         # A cluster's GPUs are on its workers, and so the steps that run here do without one.
-        self._device, here = str(device), "cpu" if self._client and str(device).startswith("cuda") else device
-        self.run = Run.of(rng, None if self._client else n_jobs, here, progress)
-        self._steps, self._closing, self._checkpoint = steps, ExitStack(), None
+        device_here = "cpu" if self._client and str(device).startswith("cuda") else device
+        self.run = Run.of(rng, None if self._client else n_jobs, device_here, progress)
+        self._device, self._steps, self._closing = str(device), steps, ExitStack()
+        self._checkpoint = None
         if checkpoint is not None:
             from causalinfo.execution.checkpoints import Checkpoint
 
@@ -76,8 +77,10 @@ class Workers:
                 self._checkpoint.put(keys[waiting[turn]], answer)
 
         if self._client and calls:
-            for turn, answer in self.run.track(self._cluster(design).completed(calls), len(calls), label):
-                keep(turn, answer)
+            n_threads = sum(self._client.nthreads().values()) or 1
+            with opened(label, len(calls), self.run.progress, n_threads) as stage:
+                for turn, answer in self._cluster(design).completed(calls):
+                    keep(turn, stage.counted(answer))
         else:
             self.run.map(lambda turn: keep(turn, calls[turn](design)), range(len(calls)), label)
         return answers
@@ -93,10 +96,8 @@ class Workers:
         from causalinfo.execution.cluster import Cluster
 
         if id(design) not in self._clusters:  # holding the design keeps its id from being reused
-            self._clusters[id(design)] = (
-                design,
-                self._closing.enter_context(closing(Cluster(self._client, design))),
-            )
+            cluster = self._closing.enter_context(closing(Cluster(self._client, design)))
+            self._clusters[id(design)] = design, cluster
         return self._clusters[id(design)][1]
 
 

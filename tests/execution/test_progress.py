@@ -87,9 +87,14 @@ def test_the_time_left_allows_for_steps_that_have_not_begun(clock, bars):
     ]
 
 
+def test_items_that_run_side_by_side_share_their_time(clock):
+    with progress.opened("targets", 128, None, at_once=64) as stage:
+        stage.counted()
+        assert stage.seconds_left(60) == 60
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_a_comparison_has_one_bar(n_jobs, bars, monkeypatch):
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_UPDATES", -1)
+def test_a_comparison_has_one_bar(n_jobs, bars):
     ci.compare(DATA, estimators=["gaussian", "ksg"], progress=True, n_jobs=n_jobs)
     assert [texts[-1] for texts in bars] == ["closed"]
 
