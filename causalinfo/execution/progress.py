@@ -104,7 +104,7 @@ def one_display() -> Iterator[None]:
 
 @contextmanager
 def opened(label: str, total: int, progress: bool | None, at_once: int = 1) -> Iterator[Stage]:
-    """For `total` items, of which `at_once` run side by side. The outermost stage's `progress` holds for those inside it."""
+    """For `total` items, of which `at_once` run side by side. Only the outermost `progress` counts."""
     outer = _stage.get()
     _stage.set(stage := Stage(label, total, at_once, progress, outer, monotonic()))
     siblings = outer.inner if outer else []
