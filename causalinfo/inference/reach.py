@@ -102,12 +102,13 @@ class Reaches:
     def memory(self, channel: int, price: float = 0) -> int:
         """The order of the channel's own autoregression, where a lag must earn its `price` in χ².
 
-        By default, that is Hannan and Quinn's.
+        By default, that is Hannan and Quinn's. Of many symbols, the one with the longest memory counts.
         """
         if (channel, price) not in self._memory:
-            values = self.design.signals.numbers(channel)[:, 0]
-            cost = price or max(2 * np.log(np.log(len(values))), 2)
-            self._memory[channel, price] = _burg_order(values, *self._stretches, self._longest_own, cost)
+            numbers = self.design.signals.numbers(channel)
+            cost = (price or max(2 * np.log(np.log(len(numbers))), 2)) + 2 * np.log(numbers.shape[1])
+            orders = (_burg_order(each, *self._stretches, self._longest_own, cost) for each in numbers.T)
+            self._memory[channel, price] = max(orders)
         return self._memory[channel, price]
 
     @cached_property

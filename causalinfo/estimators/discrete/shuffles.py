@@ -9,16 +9,13 @@ from causalinfo.compiling import compiled
 from causalinfo.estimators.discrete.table import Margin, Table, sum_of_n_log_n
 
 _ROWS_PER_CELL_TO_DRAW_COUNTS = 30
-_SERIAL_Z = 2.8
 _CELLS_AT_ONCE = 2**20
 
 
 class Shuffles:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self._is_free = (
-            table.shapes.min(axis=0) > 1
-        )  # in the other strata, nothing changes by moving the target
+        self._is_free = table.shapes.min(axis=0) > 1  # elsewhere, moving the target changes nothing
         self._edges = np.concatenate(([0], np.cumsum(table.strata.counts[self._is_free])))
         self._fixed = sum_of_n_log_n(table.counts[~self._is_free[table.strata.of_cell]])
 
@@ -38,22 +35,6 @@ class Shuffles:
         return _sorted_by_group(np.arange(len(sources)), sources, edges[:-1].copy(), len(sources)), np.unique(
             edges
         )
-
-    @property
-    def is_serial(self) -> bool:
-        """Whether both the target and the source depend on earlier visits to the same stratum.
-
-        The permutation test and χ² hold if either does not.
-        """
-        return self._is_serial(self.table.targets) and self._is_serial(self.table.sources)
-
-    def _is_serial(self, margin: Margin) -> bool:
-        # Any halving of a stratum's states will do, if it does not follow their order of appearance.
-        by_stratum = np.argsort(self.table.stratum_of(margin) + np.random.default_rng(0).random(len(margin)))
-        parity = np.empty(len(margin))
-        parity[by_stratum] = np.arange(len(margin)) % 2
-        sums, variances = _serial_products(self._cells, parity[margin.of_cell], self._edges)
-        return bool((sums**2 > _SERIAL_Z**2 * variances + 1e-9).any())
 
     def permuted(self, rng: np.random.Generator, n_draws: int) -> np.ndarray:
         n_cells = self._is_free.sum() * self.table.shapes[:, self._is_free].max(axis=1, initial=1).prod()
@@ -147,29 +128,3 @@ def _permute(values: np.ndarray, rng: np.random.Generator) -> None:
     for i in range(1, len(values)):
         j = np.uint64(rng.random() * (i + 1))
         values[i], values[j] = values[j], values[i]
-
-
-@compiled(fastmath={"reassoc"})
-def _serial_products(cells: np.ndarray, score_of_cell: np.ndarray, edges: np.ndarray) -> tuple:
-    """Products of scores 1, 2, 3 and 4 visits apart, and of adjacent sums of 4, 16, 64, ... visits.
-
-    Returns their totals less the means under permutation, and their variances.
-    """
-    sums, variances = np.zeros((2, 24))
-    for stratum in range(len(edges) - 1):
-        size = edges[stratum + 1] - edges[stratum]
-        if size < 6:
-            continue
-        scores = score_of_cell[cells[edges[stratum] : edges[stratum + 1]]]
-        scores -= scores.mean()
-        variance, span, slot = (scores @ scores) / size, 1, 0
-        while len(scores) >= 6:
-            for gap in range(1, 5 if span == 1 else 2):
-                n_pairs = len(scores) - gap
-                sums[slot] += scores[gap:] @ scores[:-gap] + n_pairs * span**2 * variance / (size - 1)
-                variances[slot] += n_pairs * (span * variance) ** 2
-                slot += 1
-            for i in range(len(scores) // 4):
-                scores[i] = scores[4 * i] + scores[4 * i + 1] + scores[4 * i + 2] + scores[4 * i + 3]
-            scores, span = scores[: len(scores) // 4], 4 * span
-    return sums, variances

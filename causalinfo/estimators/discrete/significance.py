@@ -25,12 +25,13 @@ def permutation_test(table: Table, rng: np.random.Generator, n_draws: int) -> Ou
 
 
 def table_pvalue(table: Table, rng: np.random.Generator, most_draws: int) -> float | None:
-    """By χ², or for a sparse table by permutation. None where the table cannot be tested, or its rows depend."""
-    if not table.df or (shuffles := Shuffles(table)).is_serial:
+    """By χ², or for a sparse table by permutation. None where the table cannot be tested."""
+    if not table.df:
         return None
     if table.supports_chi_squared:
         return g_test(table).pvalue
     # Drawing stops once the answer is plain. Beyond the largest draw, the p-value comes from a curve fitted to them.
+    shuffles = Shuffles(table)
     null = shuffles.permuted(rng, min(_FIRST_DRAWS, most_draws))
     while True:
         exceedances = _exceedances(table, null)

@@ -29,7 +29,7 @@ from causalinfo.inference.deviance import information_interval
 from causalinfo.inference.flexible_test import FlexibleTest
 
 _MOST_SYMBOLS = 64
-_WIDEST_WRITTEN_OUT, _FEW_CHANNELS, _FEW_ROWS = 32, 4, 2000
+_WIDEST_WRITTEN_OUT, _FEW_CHANNELS, _FEW_ROWS = 32, 8, 2000
 _WORTH_A_NOTE = 1.25  # the factor by which the default test must rescale a deviance for the result to say so
 _WORTH_A_SECOND_LOOK = 0.1
 _PATCHED = (
