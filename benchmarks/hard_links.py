@@ -213,7 +213,46 @@ def _peak(rng, trials):
     return rng.random((trials, 200, 2)) < 0.04 + 0.5 * np.exp(-(((np.arange(200)[:, None] - 60) / 4) ** 2))
 
 
+def _regions(rng):
+    own, regional = (autoregress(rng.standard_normal((2, n, 30)), 0.5) for n in (40, 4))
+    return (own + regional[:, rng.integers(4, size=40)]).transpose(1, 2, 0)
+
+
+def _units(rng, units, waves, shared):
+    """Both channels of a unit hold the `shared` (unit, wave)."""
+    return (autoregress(rng.standard_normal((2, units, waves)), 0.3) + shared).transpose(1, 2, 0)
+
+
+def _far_driver(rng):
+    driver, *noise = rng.standard_normal((3, 1000))
+    slow = np.convolve(delay(driver), np.full(15, 0.08))[:1000]
+    return np.column_stack([driver + noise[0] / 2, slow + noise[1], driver])
+
+
 AWKWARD = {
+    "growth by a random rate": (
+        "gaussian",
+        lambda rng: np.exp(rng.normal(0.02, 0.02, (200, 2)).cumsum(axis=0)),
+    ),
+    "a trend with a kink": ("gaussian", lambda rng: _units(rng, 1, 200, 0.3 * np.arange(-120, 80).clip(0))),
+    "three years of monthly data": (
+        "gaussian",
+        lambda rng: _units(rng, 1, 36, 2 * np.sin(np.arange(36) * np.pi / 6)),
+    ),
+    "a given driver that acts over 15 lags": ("gaussian", _far_driver),
+    "30 units of 5 waves, with levels": (
+        "gaussian",
+        lambda rng: _units(rng, 30, 5, rng.normal(0, 1.5, (30, 1))),
+    ),
+    "30 units of 12 waves, with drifts": (
+        "gaussian",
+        lambda rng: _units(rng, 30, 12, rng.normal(0, 0.3, (30, 1)) * np.arange(12)),
+    ),
+    "10 units of 100 waves, with a step in each": (
+        "gaussian",
+        lambda rng: _units(rng, 10, 100, 3 * (np.arange(100) > rng.integers(20, 80, (10, 1)))),
+    ),
+    "40 units in four regions with shocks of their own": ("gaussian", _regions),
     "five years of monthly data": (
         "gaussian",
         lambda rng: (

@@ -95,8 +95,13 @@ class FeatureScores:
                 result[batch] = combined(both, np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
         return result
 
-    def linear_chi_squares(self, source: np.ndarray, looks: Looks, *, timed: bool) -> np.ndarray:
-        """(feature,), summed over the target's columns, for a source (row, column) in order of lag."""
+    def linear_chi_squares(
+        self, source: np.ndarray, looks: Looks, least: float, *, timed: bool
+    ) -> np.ndarray:
+        """(feature,), summed over the target's columns, for a source (row, column) in order of lag.
+
+        `least` is a floor on each variance over the usual one.
+        """
         features = looks.features(self._fit.residuals(by_column(source)))
         residuals = np.array([each.mean for each in self.responses])
         scores = features @ residuals.T
@@ -107,7 +112,7 @@ class FeatureScores:
         rows = Rows(features, residuals, predictors)
         n_curves = (len(self._fit.basis) - 1 - self._n_linear) // 4  # four count as one channel
         fit = Regression(self._n_rows, self._n_linear, n_curves, self._free_share, not looks.scans)
-        variances = inflation([rows], fit, timed=timed)
+        variances = np.maximum(inflation([rows], fit, timed=timed), least)
         return (self.free_rows(looks) * np.square(scores) / np.maximum(left, 1e-15) / variances).sum(axis=1)
 
     def free_rows(self, looks: Looks) -> float:

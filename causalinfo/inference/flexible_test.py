@@ -57,7 +57,9 @@ class FlexibleTest:
         if not (linear and has_short_units(design)):
             looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)
             timed = not is_scripted(design, query.source)
-            chi_squares = scores.linear_chi_squares(design.numbers(scanned), looks, timed=timed)
+            chi_squares = scores.linear_chi_squares(
+                design.numbers(scanned), looks, self.linear.clusters.effect(query), timed=timed
+            )
             (smooth,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
             linear = max(linear or smooth, smooth)
         far = tuple(column for column in scanned if column not in query.source)

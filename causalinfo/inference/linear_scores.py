@@ -73,19 +73,20 @@ class LinearScores:
         return Blocks(duals, inside @ np.linalg.inv(root), outside, own, root)
 
     def chi_squares(
-        self, pairs: np.ndarray, looks: Looks, spent: np.ndarray, *, robust: bool, timed: bool
+        self, pairs: np.ndarray, looks: Looks, spent: np.ndarray, *, least: np.ndarray | None, timed: bool
     ) -> np.ndarray:
         """(pair, feature), summed over the target's columns, for `pairs` (source, target).
 
-        `spent` counts the rows that each pair has lost to a background of both its ends.
+        `spent` counts the rows that each pair has lost to a background of both its ends. `least` is a floor on
+        each one's variance over the usual one. Without it, there are no sandwiches.
         """
         mixtures = looks.mixtures(self.sources.root)
         step = max(_BATCH_CELLS // (self.sources.root.shape[1] + self.targets.root.shape[1]) ** 2, 1)
         batches = (pairs[first : first + step] for first in range(0, len(pairs), step))
         squares = np.concatenate([self._squares(batch, mixtures[0], looks.scans) for batch in batches])
-        if robust:
+        if least is not None:
             variances = self._inflation(np.concatenate(mixtures, axis=2), spent.min(), timed)
-            squares /= variances[pairs[:, 0], :, pairs[:, 1]]
+            squares /= np.maximum(variances[pairs[:, 0], :, pairs[:, 1]], least[:, None, None])
         return squares.sum(axis=2) * np.maximum(1 - spent / self.df, 0)[:, None]
 
     def _squares(self, pairs: np.ndarray, nested: np.ndarray, scans: bool) -> np.ndarray:

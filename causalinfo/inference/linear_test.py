@@ -10,6 +10,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.protocol import Outcome
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.execution.run import Run
+from causalinfo.inference.clusters import Clusters
 from causalinfo.inference.linear_scores import LinearScores
 from causalinfo.inference.looks import Looks, combined, looks_at
 from causalinfo.inference.panels import in_a_short_panel, panel_scores
@@ -76,6 +77,7 @@ class LinearTest:
     def __init__(self, design: Design, run: Run, *, robust: bool = True) -> None:
         design = design.for_test()
         self.design, self.run, self.robust, self.reaches = design, run, robust, Reaches(design)
+        self.clusters = Clusters(design)
         self._latest: Gram | None = None
 
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
@@ -95,6 +97,7 @@ class LinearTest:
         design, reach = self.design, self.reaches.of(query)
         looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
         chi_squares, df = panel_scores(self.reaches.rows(reach), query, reach, looks)
+        chi_squares /= self.clusters.effect(query)
         return evidence_of(chi_squares[None], looks, len(design.number_lags(query.target)), df)[0]
 
     def _by_depth(self, queries: Sequence[Query]) -> Iterator[dict[_Family, list[Query]]]:
@@ -148,12 +151,9 @@ class LinearTest:
             for each in (sources, targets)
         ]
         spent = np.minimum(np.take(sizes[0], pairs[:, 0]), np.take(sizes[1], pairs[:, 1]))
-        return evidence_of(
-            scores.chi_squares(pairs, looks, spent, robust=self.robust, timed=not family.source.scripted),
-            looks,
-            width,
-            scores.df,
-        )
+        least = np.array(list(map(self.clusters.effect, members))) if self.robust else None
+        chi_squares = scores.chi_squares(pairs, looks, spent, least=least, timed=not family.source.scripted)
+        return evidence_of(chi_squares, looks, width, scores.df)
 
 
 def _blocks(reach: Reach, members: Sequence[Query]) -> tuple[dict[Columns, Columns], dict[Columns, Columns]]:

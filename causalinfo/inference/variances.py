@@ -64,7 +64,7 @@ def inflation(
     ):  # a slow change of size acts on all lags alike, and their median has less noise
         by_source = by_row.sandwich(effects).reshape(n_sources, -1, variance.shape[1])
         medians = np.repeat(np.median(by_source, axis=1), by_source.shape[1], axis=0)
-        variance = np.maximum(variance, _credible(medians, by_row.concentration[:, None]))
+        variance = np.maximum(variance, credible(medians, by_row.concentration[:, None]))
     if not timed:
         return variance
     bias = _bias(by_frequency.concentration[:, None], feedback.squared_correlation(), fit)
@@ -121,10 +121,10 @@ class _Sandwich:
         )
 
     def variance(self, effects: np.ndarray, discount: float = 1) -> np.ndarray:
-        return _credible(discount * self.sandwich(effects), 8 / self.parts * self.concentration[:, None])
+        return credible(discount * self.sandwich(effects), 8 / self.parts * self.concentration[:, None])
 
 
-def _credible(variance: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def credible(variance: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
     """An excess over 1 counts as far as its square stands out from its `noise`, which would otherwise cost power."""
     excess = np.maximum(variance - 1, 1e-9)
     return 1 + np.maximum(excess - noise / excess, 0)

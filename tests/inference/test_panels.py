@@ -28,6 +28,18 @@ def test_levels_are_no_link_and_hide_none(units, waves):
     assert rejections(0.6, 1) <= 11 < 68 < rejections(0.6, 0)
 
 
+@pytest.mark.parametrize(("units", "waves"), [(60, 12), (16, 80)])
+def test_units_that_share_regional_shocks_give_no_false_link(units, waves):
+    def pvalues(seed):
+        rng = np.random.default_rng(seed)
+        own, regional = (autoregress(rng.standard_normal((2, n, waves)), 0.5) for n in (units, 3))
+        data = (own + regional[:, rng.integers(3, size=units)]).transpose(1, 2, 0)
+        return [ci.granger(data, 0, 1, test=test).pvalue for test in ("auto", "f")]
+
+    default, textbook = np.sum(np.less_equal(list(map(pvalues, range(40))), 0.05), axis=0)
+    assert default <= 7 < textbook
+
+
 @pytest.mark.parametrize(("order", "z_tilde"), [(1, 3.2896), (2, 1.6832)])
 def test_dumitrescu_hurlin_equals_plm_on_grunfelds_firms(order, z_tilde):
     table = grunfeld.load_pandas().data.query("firm != 'American Steel'")
