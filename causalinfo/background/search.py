@@ -13,7 +13,7 @@ _ROWS_AT_THAT_LEVEL = 500
 _WORTH_A_FIT = 5  # times the level: candidates are scored roughly, and the promising ones are then fitted
 _CYCLES_OF_A_SLOW_WAVE, _SPANS_A_SLOW_TERM, _GAIN_IN_A_WALK = 12, 15, 3
 _MOST_TERMS = 12
-_FEWEST_ROWS = 10
+_FEWEST_ROWS = 12
 _SINGLE = ("trend", "season", "growth")  # a new one of these kinds takes the place of the old
 
 
