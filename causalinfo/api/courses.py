@@ -76,9 +76,8 @@ def time_course(
     require_room_for_links(nodes.n_links, count_windows(series, window, step))
     assignment = assign(estimator, series, nodes)
     with Workers(rng, n_jobs, device, progress, checkpoint, steps=2) as workers:
-        study = Study.of(
-            series, nodes.roles, distinct(assignment), workers.run, Request(lags, evoked, background, test)
-        )
+        request = Request(lags, evoked, background, test, windowed=True)
+        study = Study.of(series, nodes.roles, distinct(assignment), workers.run, request)
         (plan,) = make_plans(
             study, nodes, distinct(assignment), workers, asked, conditional=conditional, search=search
         )

@@ -16,7 +16,7 @@ from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import Signals
 from causalinfo.numerics.tails import log_chi2_tail
 
-_ROWS_TO_INSPECT = 2**16
+_SAMPLES_TO_INSPECT, _ENOUGH_ROWS = 2**17, 4096
 _MOST_LAGS = 32
 _LONGEST_PERIOD = 60
 _BENDS_FROM = 50  # samples a trial
@@ -70,7 +70,7 @@ class Trials:
         There any longer past predicts a little, and the older samples that the terms mix in would pass for a link.
         """
         order = min(self.length // 3, _MOST_LAGS // 2) or 1
-        rows = np.flatnonzero(self.signals.history >= order + terms.size)[: _ROWS_TO_INSPECT // 16]
+        rows = np.flatnonzero(self.signals.history >= order + terms.size)[:_ENOUGH_ROWS]
 
         def unpredicted(values: np.ndarray) -> float:
             block = values[rows - np.arange(order + 1)[:, None]]
@@ -106,8 +106,8 @@ class Trials:
         If they are few, all their lags compete, as do those of the stimuli.
         """
         signals, order = self.signals, max(self.order, back + (back > 1))
-        rows = np.flatnonzero(signals.history >= order)[: _ROWS_TO_INSPECT // back]
-
+        most = max(_SAMPLES_TO_INSPECT // back // len(self.channels), _ENOUGH_ROWS)
+        rows = np.flatnonzero(signals.history >= order)[:most]
         starts = [self._less(values, known) for values in self.channels]
         shared = [*self.stimuli, *(starts if len(starts) * order <= _MOST_LAGS else ())]
 

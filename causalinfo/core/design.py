@@ -131,7 +131,9 @@ class Design:
         """These rows as the default test sees them."""
         if (tested := self.signals.tested) is None:
             return self
-        return Design(tested, self.depth, self.rows, self.scan).deepened(self.depth)
+        design = Design(tested, self.depth, self.rows, self.scan).deepened(self.depth)
+        design.require_rows(2, "the default test, which takes out each trial's level,")
+        return design
 
     def backwards(self) -> "Design":
         """The same windows with time running backwards, and so in the opposite order."""

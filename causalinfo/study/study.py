@@ -44,6 +44,7 @@ class Request(NamedTuple):
     test: TestLike = "auto"
     source_lags: Iterable[int] | None = None
     target_lags: Iterable[int] | None = None
+    windowed: bool = False  # whether each test sees only a part of every trial
 
     def is_textbook(self, estimators: Sequence[Estimator]) -> bool:
         """Whether it asks for the numbers of other tools."""
@@ -127,7 +128,12 @@ class Study:
         design, series = self.design, self.design.series
         is_short = max(design.depth, 2) + 2 <= np.median(series.lengths) <= _SHORT_TRIAL
         has_levels = design.for_test().signals.recursive.degree >= 0
-        if has_levels or request.test != "auto" or not (is_short and has_many_trials(series)):
+        if (
+            has_levels
+            or request.windowed
+            or request.test != "auto"
+            or not (is_short and has_many_trials(series))
+        ):
             return self
         signals = design.signals.copy()
         signals.tested = signals_of(series, signals.evoked, request.background, self.run, wary=True)

@@ -40,6 +40,14 @@ def test_units_that_share_regional_shocks_give_no_false_link(units, waves):
     assert default <= 7 < textbook
 
 
+def test_short_trials_without_levels_keep_their_value_and_every_window():
+    trials = np.random.default_rng(0).standard_normal((400, 5, 2))
+    trials[:, 1:, 1] += trials[:, :-1, 0]
+    assert ci.granger(trials, 0, 1, lags=1).value == pytest.approx(np.log(2), abs=0.06)
+    course = ci.time_course(trials, source=0, target=1, lags=1, window=1)
+    assert np.count_nonzero(course.pvalue < 1e-10) == 4
+
+
 @pytest.mark.parametrize(("order", "z_tilde"), [(1, 3.2896), (2, 1.6832)])
 def test_dumitrescu_hurlin_equals_plm_on_grunfelds_firms(order, z_tilde):
     table = grunfeld.load_pandas().data.query("firm != 'American Steel'")
