@@ -21,9 +21,12 @@ def require_usable(series: TimeSeries, valid: np.ndarray) -> None:
     if not len(values):
         name = series.names[np.isnan(series.values).sum(axis=0).argmax()]
         raise DataError(f"No sample is present in all channels; {name!r} lacks the most. Leave it out.")
-    for position in np.flatnonzero(values.min(axis=0) == values.max(axis=0)):
+    if flat := [series.names[p] for p in np.flatnonzero(values.min(axis=0) == values.max(axis=0))]:
+        others = (
+            f", and so {'are' if flat[2:] else 'is'} {', '.join(map(repr, flat[1:]))}" if flat[1:] else ""
+        )
         raise DataError(
-            f"Channel {series.names[position]!r} is constant, so it carries nothing. Leave it out."
+            f"Channel {flat[0]!r} is constant{others}. What never changes carries nothing, so leave it out."
         )
     _require_no_angles(series, values)
     if series.n_channels > 1 and len(values) > 8:
@@ -108,11 +111,12 @@ def _plainly_independent(values: np.ndarray) -> bool:
 def _rounding_share(values: np.ndarray) -> np.ndarray:
     """(channel,): the share of the steps' variance that comes from rounding to a few decimals, or else 0.
 
-    Only units far below the usual step count. Coarser ones, as in counts, are the signal itself.
+    Only units far below the usual change of step count. Coarser ones are the signal itself, as in counts, or
+    are all that tells smooth channels apart.
     """
     steps, some = np.diff(values, axis=0), values[:: len(values) // 256 + 1]
-    usual = np.median(np.abs(steps[:256]), axis=0)
-    coarsest = 10 ** np.floor(np.log10(np.where(usual > 0, usual, 1) / 5))
+    usual = np.median(np.abs(np.diff(steps[:256], axis=0)), axis=0)
+    coarsest = 10 ** np.floor(np.log10(np.where(usual > 0, usual, 1) / 8))
     unit = np.zeros(values.shape[1])
     for candidate in np.outer([1e-4, 1e-3, 1e-2, 0.1, 1], coarsest):
         whole = np.abs(some / candidate - np.rint(some / candidate)) < 0.01

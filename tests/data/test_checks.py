@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import causalinfo as ci
 from causalinfo.data.checks import remarks
@@ -25,6 +26,19 @@ def test_a_rounded_change_of_units_is_a_duplicate():
 def test_a_total_with_something_of_its_own_is_a_channel():
     table = TABLE.assign(total=TABLE["x"] + TABLE["y"] + 0.05 * NOISE[:, 0]).round(2)
     assert ci.granger(table, "x", "y", given="total", lags=1).n_rows == 999
+
+
+def test_rounded_channels_that_are_smooth_or_grow_steadily_are_independent():
+    noise = np.random.default_rng(0).standard_normal((200, 16))
+    smooth = gaussian_filter1d(noise, 16, axis=0).round(4)
+    growing = (100 * np.exp(np.cumsum(0.005 + 0.0005 * noise[:40, :4], axis=0))).round(1)
+    for values in (smooth, growing):
+        assert ci.granger(values, 0, 1, given="rest", lags=1, test="f").n_rows == len(values) - 1
+
+
+def test_all_constant_channels_are_named_at_once():
+    with pytest.raises(ci.DataError, match="'unit' is constant, and so is 'base'"):
+        ci.network(TABLE.assign(unit=0, base=2015))
 
 
 @pytest.mark.parametrize(("turn", "lowest"), [(2 * np.pi, -np.pi), (2 * np.pi, 0), (360, 0), (360, -180)])
