@@ -35,7 +35,8 @@ PairMeasure = Literal[
 
 _ESTIMATORS = "gaussian, knn, ksg, kernel, neural, glm or discrete"
 _KEYWORD = re.compile(
-    r"\b(time|trial|series|ignore|missing|array|dims|sfreq|header|decimal|date_format|encoding|lags|given|device)="
+    r"\b(time|trial|series|ignore|missing|array|dims|sfreq|header|names|skip|decimal|date_format|encoding"
+    r"|lags|given|device)=(?!\.\.\.)"
 )
 
 app = typer.Typer(

@@ -126,6 +126,8 @@ class Input:
     kind: Annotated[Names, option("continuous, count or symbol.", "[CHANNEL=]KIND")] = None
     stimuli: Annotated[Names, option("The channels that the experimenter set.", "NAMES")] = None
     header: Annotated[int | None, option("The row of the names, from 1; 0 if none.", "ROW")] = None
+    names: Annotated[str | None, option("Names for the first columns, such as year,month.", "NAMES")] = None
+    skip: Annotated[str | None, option("Rows to leave out, such as 2,9-208,486-.", "ROWS")] = None
     decimal: Annotated[str | None, option("'.' or ',', where the cells leave a doubt.", "MARK")] = None
     date_format: Annotated[str | None, option("Such as %d/%m/%Y.", "FORMAT")] = None
     encoding: Annotated[str | None, option("That of a text file, if not UTF-8.", "NAME")] = None
@@ -135,7 +137,18 @@ class Input:
             raise ValueError("Give one FILE, or --example to try the bundled data.")
         if self.file is None:
             return ci.TimeSeries(ci.simulate.example())
-        as_typed = ("time", "array", "dims", "sfreq", "header", "decimal", "date_format", "encoding")
+        as_typed = (
+            "time",
+            "array",
+            "dims",
+            "sfreq",
+            "header",
+            "names",
+            "skip",
+            "decimal",
+            "date_format",
+            "encoding",
+        )
         options = {name: getattr(self, name) for name in as_typed}
         # The reader splits lists of columns itself, as it knows which names hold a comma.
         options |= {"trial": self.trial, "series": self.series, "ignore": self.ignore}

@@ -10,8 +10,9 @@ import numpy as np
 from causalinfo.data.errors import DataError
 
 # Nines, the ends of 16-bit integers, and the fill values of climate data.
-_USUAL_CODE = re.compile(r"-9|-?(9[9.]+|3276[78]|[\d.]+e\+[23]\d)")
+_USUAL_CODE = re.compile(r"-9|-?(9[9.]+|888+|3276[78]|[\d.]+e\+[23]\d)")
 _MANY_REPEATS = 5
+_LONG_RUN = 8  # times as long as chance would make it
 _MANY_VALUES = 10  # with fewer, a channel may be a stimulus or a state
 
 
@@ -36,15 +37,16 @@ def without_codes(values: np.ndarray, missing: Sequence[float | str]) -> np.ndar
 
 
 def require_no_codes(values: np.ndarray, name: str) -> None:
-    """Refuses a lowest or highest value that lies far from all others, and is a usual code or keeps coming back."""
+    """Refuses a lowest or highest value that lies far from all others, and is a usual code or acts like one."""
     if values.dtype.kind not in "iuf" or not (values := values[np.isfinite(values)]).size:
         return
     for extreme in (values.min(), values.max()):
-        spelled, count = f"{extreme:.7g}", int(np.sum(values == extreme))
+        spelled, count = f"{extreme:.7g}", int(np.count_nonzero(held := values == extreme))
         usual = _USUAL_CODE.fullmatch(spelled)
-        if not usual and count < _MANY_REPEATS:
+        # Dry days, top ratings and pulses repeat too, but they are not negative and seldom come in long runs.
+        if not usual and not (count >= _MANY_REPEATS and (extreme < 0 or _comes_in_runs(held))):
             continue
-        others = np.unique(values[values != extreme]).astype(float)
+        others = np.unique(values[~held]).astype(float)
         if len(others) < (2 if usual else _MANY_VALUES):
             continue
         low, high = np.quantile(others, [0.05, 0.95])
@@ -54,3 +56,8 @@ def require_no_codes(values: np.ndarray, name: str) -> None:
                 f"time{'s' * (count > 1)}, far from all its other values. Leave those samples out with "
                 f"missing={spelled}, or keep them by declaring that channel's kind as 'continuous'."
             )
+
+
+def _comes_in_runs(held: np.ndarray) -> bool:
+    n_runs = held[0] + np.count_nonzero(held[1:] > held[:-1])
+    return bool(_LONG_RUN * n_runs <= held.sum() * (1 - held.mean()))

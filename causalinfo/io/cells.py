@@ -10,9 +10,12 @@ from causalinfo.data.errors import DataError
 from causalinfo.io.dates import looks_like_time, sample
 
 ABSENT = ("", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "null", "NULL")
-NO_NUMBER = re.compile(r"[-–—.:*?]*|none", re.IGNORECASE)  # a gap among numbers, but a label among labels
+NO_NUMBER = re.compile(
+    r"[-–—.:*?]*|: [a-z]+|none", re.IGNORECASE
+)  # a gap among numbers, but a label among labels
 
 _SIGN = re.compile(r"\s*([$€£¥₹₩%])\s*")
+_FLAG = re.compile(r"(?<=\d) [bdeiprsu]{1,3}$")  # as Eurostat marks a break, an estimate and so on
 _GROUPING = {".": ", \u00a0\u202f'’", ",": ". \u00a0\u202f'’"}
 _NUMBER = {
     decimal: re.compile(
@@ -25,8 +28,8 @@ _MEASUREMENT = re.compile(r"\D{0,2}[$€£¥<>(-]\s?\d[\d.,\s]*\D{0,4}|\d[\d.,\s
 
 
 def _bare(cell: str) -> str:
-    """Without a currency or percent sign, and with a minus for an accountant's brackets."""
-    cell = _SIGN.sub("", cell)
+    """Without a currency sign, percent sign or flag, and with a minus for an accountant's brackets."""
+    cell = _FLAG.sub("", _SIGN.sub("", cell))
     return f"-{cell[1:-1]}" if cell.startswith("(") and cell.endswith(")") else cell
 
 
@@ -59,10 +62,13 @@ def parse_column(column: pd.Series, decimal: str, missing: Sequence[float | str]
     bare, signs = typed.map(_bare).astype(object), typed.str.extract(_SIGN)[0].fillna("")
     odd = ~bare.str.fullmatch(_NUMBER[decimal]).astype(bool) | (signs != next(iter(signs.mode()), ""))
     for row, cell in typed[odd].items():
+        notes = (
+            f" If the table ends above that row, state skip='{row}-'." if 2 * row > column.index[-1] else ""
+        )
         raise DataError(
             f"Column {column.name!r} holds {cell!r} in row {row}, which is not a number like the others. "
             f"Correct that cell, state missing={cell!r}, leave the column out with ignore={column.name!r}, "
-            "or declare its kind as 'symbol'."
+            f"or declare its kind as 'symbol'.{notes}"
         )
     numbers = bare.str.translate(str.maketrans(decimal + "−", ".-", _GROUPING[decimal])).astype(float)
     return numbers.reindex(column.index).fillna(cells[stored.index[stored]].astype(float))
@@ -71,6 +77,8 @@ def parse_column(column: pd.Series, decimal: str, missing: Sequence[float | str]
 def _holds_numbers(text: pd.Series) -> bool:
     """Measurements such as 3.5 kg count, so that they are refused and do not pass for labels."""
     cells = [cell for cell in sample(text, 1000) if not NO_NUMBER.fullmatch(cell)]
+    if not cells:  # one mark throughout, as in a year without figures
+        return bool(text.str[:1].nunique() < 2)
     measured = [cell for cell in cells if _MEASUREMENT.fullmatch(cell) and not looks_like_time(cell)]
     n_numbers = sum(map(is_number, cells))
-    return 2 * n_numbers >= max(len(cells), 1) or (len(set(measured)) > 10 and 2 * len(measured) > len(cells))
+    return 2 * n_numbers >= len(cells) or (len(set(measured)) > 10 and 2 * len(measured) > len(cells))

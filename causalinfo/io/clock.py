@@ -62,7 +62,10 @@ def clock_of(times: pd.Series, empty: np.ndarray | bool = False) -> Clock:
     may_be_seconds = timed and times.nunique() > 12 * (times.max() - first + 1)
     if unit == YEAR or (name and not unit and are_years(times) and not may_be_seconds):
         return Clock(name, ticks - first, YEAR)
-    if re.search("date|^day", name.lower()) and _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1]:
+    if (
+        re.search("date|^day|^week|^month|^quarter|^period", name.lower())
+        and _DAY_NUMBERS[0] < first < _DAY_NUMBERS[1]
+    ):
         return _calendar(pd.to_datetime(times, unit="D", origin="1899-12-30").dt.round("ms"), empty)
     return Clock(name, ticks, unit or (1.0 if timed or (times % 1).any() else None))
 

@@ -41,13 +41,23 @@ def parse_times(column: pd.Series, date_format: str | None) -> pd.Series:
         return column
     text = column.dropna().astype(str).astype(object).str.strip()
     times = _read(text, date_format)
-    for row, cell in text[times.isna()].items():
+    if len(odd := text[times.isna()]):
+        skip = (
+            f"Leave out such rows with skip='{_ranges(odd.index)}'"
+            if 2 * len(odd) < len(text)
+            else "Correct it"
+        )
         raise DataError(
-            f"Column {column.name!r} looks like times, but {cell!r} in row {row} cannot be read as one, or is "
-            "spelled unlike the others. Keep the rows of one spelling and frequency, or state the spelling, as in "
-            f"date_format='%d/%m/%Y'. If the rows are even and run oldest first, ignore={column.name!r} will do."
+            f"Column {column.name!r} looks like times, but {odd.iloc[0]!r} in row {odd.index[0]} cannot be read as "
+            f"one, or is spelled unlike the others. {skip}, or state the spelling, as in date_format='%d/%m/%Y'. If "
+            f"another column has the times, or the rows are even and run oldest first, ignore={column.name!r} will do."
         )
     return times.reindex(column.index).rename(column.name)
+
+
+def _ranges(rows: pd.Index) -> str:
+    runs = np.split(rows.to_numpy(), np.flatnonzero(np.diff(rows) > 1) + 1)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:10])
 
 
 def compact_dates(column: pd.Series) -> pd.Series | None:

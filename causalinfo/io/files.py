@@ -1,7 +1,6 @@
 """Reads a recording from a file."""
 
 import gzip
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -22,7 +21,7 @@ from causalinfo.io.options import Options
 from causalinfo.io.sheets import read_text, read_workbook
 from causalinfo.io.tables import from_frame, listed_names
 
-_TEXT = (".csv", ".tsv", ".txt", ".dat", ".1d")
+_TEXT = (".csv", ".tsv", ".txt", ".dat", ".data", ".1d")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _FRAMES = {".dta": pd.read_stata, ".parquet": pd.read_parquet}
 _ARRAYS = (".npy", ".npz", ".mat", ".nc")
@@ -42,6 +41,8 @@ def read(
     sfreq: float | None = None,
     kinds: Kind | Mapping[str, Kind] | None = None,
     header: int | None = None,
+    names: str | Sequence[str] = (),
+    skip: str | int | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
     encoding: str = "utf-8-sig",
@@ -72,6 +73,10 @@ def read(
         As for `TimeSeries`. They override what the file suggests.
     header
         The row of a text file or sheet that holds the names, counted from 1, or 0 if none does.
+    names
+        Names for a table's first columns, in place of those that it has or lacks, such as "year,month".
+    skip
+        A table's rows to leave out, numbered as in the messages: "2", "9-208" or "486-", or several with commas.
     decimal, date_format
         "." or ",", and a `strftime` format. They are needed only where the cells leave a doubt.
     encoding
@@ -79,9 +84,21 @@ def read(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}. It must be '.' or ','.")
-    labels = None if trial is None else _listed(trial), _listed(series), _listed(ignore)
-    dims = dims.split(",") if isinstance(dims, str) else dims
-    options = Options(time, *labels, dims, _listed(missing), sfreq, kinds, decimal, date_format)
+    options = Options(
+        time=time,
+        trial=None if trial is None else _listed(trial),
+        series=_listed(series),
+        ignore=_listed(ignore),
+        header=header,
+        names=names.split(",") if isinstance(names, str) else names,
+        skip=skip,
+        dims=dims.split(",") if isinstance(dims, str) else dims,
+        missing=_listed(missing),
+        sfreq=sfreq,
+        kinds=kinds,
+        decimal=decimal,
+        date_format=date_format,
+    )
     if not isinstance(path, str | PathLike):
         if (frame := as_frame(path)) is None:
             raise DataError(
@@ -95,7 +112,7 @@ def read(
     elif not path.stat().st_size:
         raise DataError(f"{name}: It is empty. Check that the export finished.")
     try:
-        return TimeSeries(_load(path, suffix, array, header, encoding, options), sfreq=sfreq, kinds=kinds)
+        return TimeSeries(_load(path, suffix, array, encoding, options), sfreq=sfreq, kinds=kinds)
     except DataError as error:
         raise DataError(f"{name}: {error}") from error.__cause__
 
@@ -104,17 +121,14 @@ def _listed(stated: Any) -> list[Any]:
     return [] if stated is None else [stated] if np.isscalar(stated) else list(stated)
 
 
-def _load(
-    path: Path, suffix: str, array: str | None, header: int | None, encoding: str, options: Options
-) -> Recording:
+def _load(path: Path, suffix: str, array: str | None, encoding: str, options: Options) -> Recording:
     try:
         if suffix in _TEXT:
-            opener = gzip.open if path.suffix.lower() == ".gz" else open
-            source = io.BytesIO(sys.stdin.buffer.read()) if str(path) == "-" else opener(path, "rb")
-            with source, io.TextIOWrapper(source, encoding) as file:
-                return read_text(file, header, options)
+            content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+            content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+            return read_text(content.decode(encoding), options)
         if suffix in _WORKBOOKS:
-            return read_workbook(path, array, header, options)
+            return read_workbook(path, array, options)
         if suffix in _FRAMES:
             return from_frame(_FRAMES[suffix](path), options)
         if suffix in _ARRAYS:
@@ -147,8 +161,8 @@ def _read_arrays(path: Path, suffix: str, array: str | None, options: Options) -
 
 def _chosen(recording: Recording, options: Options, has_codes: bool = True) -> Recording:
     """What is no table, less the channels to ignore and the missing samples."""
-    if options.time or options.trial or options.series:
-        raise DataError("It is not a table, so it has no column for the time, the trial or the series.")
+    if options.time or options.trial or options.series or options.names or options.skip is not None:
+        raise DataError("It is not a table, so it has no columns to name and no rows to skip.")
     whole = TimeSeries(recording)
     named = listed_names(whole.names, [each for each in options.ignore if isinstance(each, str)])
     ignored = whole.positions([*named, *(each for each in options.ignore if not isinstance(each, str))])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise, takewhile
 
 from causalinfo.data.errors import DataError
@@ -15,24 +15,25 @@ Row = Sequence[str]
 _UNIT = re.compile(r"|-|[(\[].*[)\]]|%|a\.u\.|[mµμunk]?(V|s|Hz|m|g|Pa|W)|sec|bpm|°.|mmHg|cm|\w{1,3}/\w{1,3}")
 
 
-def find_header(head: Sequence[Row], stated: int | None, spaced: bool = False) -> tuple[list[str], int]:
-    """The columns' names, and the position of the first row of data. `stated` is the names' row, from 1."""
-    filled = {i: row for i, row in enumerate(head) if any(row)}
+def find_header(head: Mapping[int, Row], stated: int | None, spaced: bool = False) -> tuple[list[str], int]:
+    """The columns' names, and the number of the first row of data. `head` holds the top rows by their numbers."""
+    filled = {i: row for i, row in head.items() if any(row)}
     if len(filled) < 2:
         raise DataError("There are no rows of data. Check that the export finished.")
     body = list(filled.values())[len(filled) // 2 :]
     width = sorted(map(len, body))[len(body) // 2]
     found = [Counter(filter(None, (_type(row[j]) for row in body if j < len(row)))) for j in range(width)]
     types = {j: each.most_common(1)[0][0] for j, each in enumerate(found) if each}
-    # R leaves the column of row names out of the header.
-    rows = {i: [""] * (width - len(row) == 1) + [*row] for i, row in filled.items() if len(row) >= width - 1}
-    if stated and stated - 1 not in rows:
+    rows = _aligned(filled, body, width)
+    if stated and stated not in rows:
         raise DataError(
             f"Row {stated} does not name the table's {width} columns. State another with header=ROW."
         )
-    block = _header_rows(rows, types) if stated is None else [stated - 1] if stated else []
+    block = _header_rows(rows, types) if stated is None else [stated] if stated else []
+    first = next((i for i, row in filled.items() if len(row) >= width and _is_data(row, types)), 0)
+    if spaced and stated is None and block and sum(block[-1] < i < first for i in filled) > 2:
+        block = []  # a line of the comments above, which has that many words by chance
     if not block:
-        first = next((i for i, row in filled.items() if len(row) >= width and _is_data(row, types)), 0)
         if stated != 0:
             _require_no_stray_header(filled, first, width)
         return [str(j) for j in range(width)], first
@@ -42,7 +43,7 @@ def find_header(head: Sequence[Row], stated: int | None, spaced: bool = False) -
     top = max(block, key=lambda i: (*_merit(rows[i], types), i if by_chance else -i))
     valued = [j for j in types if types[j] != "word"]
     below = (i for i, row in filled.items() if i > block[-1] and _has_values(row, valued))
-    return joined_names([rows[i] for i in block if i >= top]), next(below, len(head))
+    return joined_names([rows[i] for i in block if i >= top]), next(below, max(head) + 1)
 
 
 def joined_names(rows: Sequence[Row]) -> list[str]:
@@ -52,6 +53,16 @@ def joined_names(rows: Sequence[Row]) -> list[str]:
     return [
         f"{name} {below.get(j, '')}".strip() if counts[name] > 1 else name for j, name in enumerate(names)
     ]
+
+
+def _aligned(filled: dict[int, Row], body: Sequence[Row], width: int) -> dict[int, Row]:
+    """The rows that span the table. A header is one cell short if rows end in a separator, or have R's names."""
+    short = {i: row for i, row in filled.items() if len(row) == width - 1}
+    if not any(row[-1] for row in body):
+        filled = filled | {i: [*row, ""] for i, row in short.items()}
+    elif len({row[0] for row in body}) == len(body):
+        filled = filled | {i: ["", *row] for i, row in short.items()}
+    return {i: row for i, row in filled.items() if len(row) >= width}
 
 
 def _type(cell: str) -> str:
@@ -74,7 +85,7 @@ def _has_values(row: Row, valued: Sequence[int]) -> bool:
     return not valued or any(row[j] in ABSENT[1:] or re.search(r"\d", row[j]) for j in valued if j < len(row))
 
 
-def _header_rows(rows: dict[int, list[str]], types: dict[int, str]) -> list[int]:
+def _header_rows(rows: dict[int, Row], types: dict[int, str]) -> list[int]:
     """The adjacent rows of names that stand last above the data."""
     full = [i for i, row in rows.items() if sum(not row[j] for j in types) <= (len(types) > 2)]
     numeric = [j for j in types if types[j] == "number"]
@@ -122,8 +133,8 @@ def _numbers_the_columns(row: Row, below: Sequence[Row]) -> bool:
 def _require_no_stray_header(filled: dict[int, Row], first: int, width: int) -> None:
     """Rows above the data are skipped only if they are plainly no part of the table."""
     for i, row in filled.items():
-        if i < first and sum(map(bool, row)) > 1 and (i == first - 1 or _has_fraction(row)):
+        if i < first and sum(map(bool, row)) > max(width // 4, 1) and (i == first - 1 or _has_fraction(row)):
             raise DataError(
-                f"Row {i + 1}, {row[:4]}, is neither a header for the {width} columns below it nor a row of "
+                f"Row {i}, {row[:4]}, is neither a header for the {width} columns below it nor a row of "
                 "numbers. Correct it (decimal commas need semicolons between the columns), or skip it with header=0."
             )

@@ -4,6 +4,7 @@ Data frames and files both come this way.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -23,10 +24,13 @@ from causalinfo.io.options import Options
 
 def from_frame(frame: pd.DataFrame, options: Options) -> Recording:
     """The index counts as a column, as it does once the frame is saved."""
-    names = joined_names([frame.columns.get_level_values(i).map(str) for i in range(frame.columns.nlevels)])
-    index, table = frame.index, frame.set_axis(names, axis=1).reset_index(drop=True)
-    if index.name is None and index.equals(table.index):
-        return from_table(table, options)
+    index, rows = frame.index, pd.RangeIndex(len(frame))
+    if frame.columns.nlevels > 1:
+        names = joined_names([list(map(str, level)) for level in zip(*frame.columns, strict=True)])
+        frame = frame.set_axis(names, axis=1)
+    if index.name is None and index.equals(rows):
+        return from_table(frame, options)
+    table = frame.set_axis(rows).rename(columns=str)
     levels: list[str] = []
     for i, name in enumerate(index.names):
         name = str(name) if name is not None else f"level {i}" if index.nlevels > 1 else ""
@@ -41,43 +45,55 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Recording:
 
 
 def from_table(table: pd.DataFrame, options: Options) -> Recording:
-    """The index only names the rows in messages."""
-    table, options = _with_names(table, options)
-    table, options = wide.stacked(_typed(table, options), options)
-    columns: Columns = dict(table.items())
+    """The index only numbers the rows, for messages and for `skip`."""
+    if options.skip is not None:
+        table = table[options.keeps(table.index.to_numpy())]
+    columns, options = _named_columns(table, options)
+    columns, options = wide.stacked(_typed(columns, options), options)
+    n_rows = len(next(iter(columns.values())))
     options = _with_trials(columns, options)
     labels, keys = _take(columns, options.trial), _take(columns, options.series)
-    group = _numbered(labels + keys, len(table))
+    group = _numbered(labels + keys, n_rows)
     candidates, notes = _take_times(columns, options, group)
-    columns = {name: _blanked(column, options) for name, column in columns.items()}
+    if options.mask is not None:
+        columns = {name: column.mask(options.mask) for name, column in columns.items()}
     if keys:
         times = _finest(candidates, group) if candidates else keys[0].groupby(group).cumcount().rename("")
-        columns, times, trial = long.pivoted(columns, keys, times, _numbered(labels, len(table)))
+        columns, times, trial = long.pivoted(columns, keys, times, _numbered(labels, n_rows))
         grid = _place([times], trial, columns, options)
     else:
         grid = _place(candidates, _trials(group, candidates), columns, options)
     return _recording(columns, grid._replace(notes=notes + grid.notes), options)
 
 
-def _with_names(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Options]:
+def _named_columns(table: pd.DataFrame, options: Options) -> tuple[Columns, Options]:
     """Without margins, spare columns and those to ignore. Only the first column may be nameless."""
-    if table.empty:
-        raise DataError(f"The table is empty: it has {len(table)} rows of {table.shape[1]} columns.")
-    names = [re.sub(r"^Unnamed: \d+$", "", str(name).strip()) for name in table.columns]
-    kept = [i for i, name in enumerate(names) if name or table.iloc[:, i].notna().any()]
-    names = [name or ("" if [i] == kept[:1] else f"column {i + 1}") for i, name in enumerate(names)]
+    found = [(re.sub(r"^Unnamed: \d+$", "", str(name).strip()), column) for name, column in table.items()]
+    found = [(name, column) for name, column in found if name or column.notna().any()]
+    if len(options.names) > len(found):
+        raise DataError(
+            f"Got {len(options.names)} names for {len(found)} columns. Give one at most for each."
+        )
+    names = [name or (f"column {i + 1}" if i else "") for i, (name, _) in enumerate(found)]
+    names[: len(options.names)] = map(str.strip, options.names)
     trial, series, ignore = (
         listed_names(names, each) for each in (options.trial, options.series, options.ignore)
     )
     # Recorders fill the slots that they do not use with one name and one value. pandas numbers such names.
-    stems = pd.Index([re.sub(r"(?<=\D)\.\d+$", "", name) for name in names]).duplicated(keep=False)
-    kept = [i for i in kept if names[i] not in ignore and not (stems[i] and table.iloc[:, i].nunique() < 2)]
-    table = table.set_axis(names, axis=1).iloc[:, kept]
-    for name in table.columns[table.columns.duplicated()]:
-        raise DataError(
-            f"Several columns are named {name!r}. Rename them, or leave them out with ignore={name!r}."
-        )
-    return table, options._replace(trial=None if options.trial is None else trial, series=series)
+    stems = [re.sub(r"(?<=\D)\.\d+$", "", name) for name in names]
+    counts, columns = Counter(stems), {}
+    for name, stem, (_, column) in zip(names, stems, found, strict=True):
+        if name in ignore or (counts[stem] > 1 and column.nunique() < 2):
+            continue
+        if name in columns:
+            raise DataError(
+                f"Several columns are named {name!r}. Leave them out with ignore={name!r}, or name all columns "
+                "afresh with names=."
+            )
+        columns[name] = column if column.name == name else column.rename(name)
+    if not columns or not len(table):
+        raise DataError(f"The table is empty: it has {len(table)} rows of {len(columns)} columns.")
+    return columns, options._replace(trial=None if options.trial is None else trial, series=series)
 
 
 def listed_names(columns: Collection[str], stated: Sequence[str] | None) -> list[str]:
@@ -105,32 +121,30 @@ def _plain(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "biuf":
         return column.cat.rename_categories(str).astype(object)
     if column.dtype.kind in "biuf":
-        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name, copy=False)
     if column.dtype.kind in "cmM" and not isinstance(column.dtype, pd.ArrowDtype):
         return column
     inferred = column.astype(object).infer_objects()
     return inferred if inferred.dtype.kind in "iufmM" else column.astype(object)
 
 
-def _typed(table: pd.DataFrame, options: Options) -> pd.DataFrame:
+def _typed(stored: Columns, options: Options) -> Columns:
     """Numbers that are written as text become numbers. In labels and symbols the two may mix."""
-    columns = {name: _plain(column) for name, column in table.items()}
-    labels = [*(options.trial or ()), *options.series, *_symbols(table, options)]
-    text = [name for name, column in columns.items() if column.dtype.kind == "O" and name not in labels]
-    decimal = options.decimal or decimal_mark(cell for name in text for cell in sample(columns[name], 300))
-    columns |= {name: parse_column(columns[name], decimal, options.missing) for name in text}
-    return pd.DataFrame(columns, copy=False)
-
-
-def _symbols(table: pd.DataFrame, options: Options) -> list[str]:
-    """The columns that are declared symbols, or whose categories are all numbers or all text."""
-    categories = {
-        name: dtype.categories for name, dtype in table.dtypes.items() if hasattr(dtype, "categories")
-    }
-    coded = [name for name, each in categories.items() if "mixed" not in each.inferred_type]
-    return [
-        name for name in table if name in coded or "symbol" in (options.kinds, options.declared.get(name))
+    columns = {name: _plain(column) for name, column in stored.items()}
+    labels = [*(options.trial or ()), *options.series]
+    text = [
+        name
+        for name, column in columns.items()
+        if column.dtype.kind == "O" and name not in labels and not _holds_symbols(stored[name], options)
     ]
+    decimal = options.decimal or decimal_mark(cell for name in text for cell in sample(columns[name], 300))
+    return columns | {name: parse_column(columns[name], decimal, options.missing) for name in text}
+
+
+def _holds_symbols(column: pd.Series, options: Options) -> bool:
+    """Whether it is declared so, or has categories that are all numbers or all text."""
+    coded = column.dtype == "category" and "mixed" not in column.cat.categories.inferred_type
+    return coded or "symbol" in (options.kinds, options.declared.get(str(column.name)))
 
 
 def _with_trials(columns: Columns, options: Options) -> Options:
@@ -151,10 +165,12 @@ def _take_times(
     """Takes all that tells the time out of `columns`. Returns what may serve as the table's clock, and notes."""
     stated = _take(columns, [] if options.time is None else [options.time])
     free = {name: each for name, each in columns.items() if name not in options.declared}
+    order = np.argsort(group, kind="stable")
+    neighbours = np.array([order[:-1], order[1:]])[:, np.diff(group[order]) == 0]
     found = [
         each
         for name, each in free.items()
-        if timing.is_time(each) or (name and timing.is_counter(each, group))
+        if timing.is_time(each) or (name and timing.is_counter(each, neighbours))
     ]
     parts = timing.calendar_columns(free) if found or stated else {}
     taken = [
@@ -169,12 +185,6 @@ def _take_times(
     return timing.candidate_times(stated or found, {} if stated else parts, options.date_format), notes
 
 
-def _blanked(column: pd.Series, options: Options) -> pd.Series:
-    if options.missing and column.dtype.kind == "f":
-        column = pd.Series(without_codes(column.to_numpy(), options.missing), column.index, name=column.name)
-    return column if options.mask is None else column.mask(options.mask)
-
-
 def _numbered(labels: list[pd.Series], n_rows: int) -> np.ndarray:
     for column in labels:
         for row in column.index[column.isna()]:
@@ -184,15 +194,15 @@ def _numbered(labels: list[pd.Series], n_rows: int) -> np.ndarray:
 
 def _trials(label: np.ndarray, candidates: list[pd.Series]) -> np.ndarray:
     """A label that comes back later begins another trial, unless the rows of the trials are mixed."""
-    run = np.cumsum(np.r_[0, np.diff(label) != 0])
     mixed = any(
         not each.dropna().is_unique and _are_distinct(each, label) for each in candidates if label.any()
     )
+    run = np.cumsum(np.r_[0, np.diff(label) != 0])
     return label if mixed or 2 * run[-1] >= len(run) else run
 
 
 def _are_distinct(times: pd.Series, trial: np.ndarray) -> bool:
-    return not pd.DataFrame({"trial": trial, "time": times}).dropna().duplicated().any()
+    return times.is_unique or not pd.DataFrame({"trial": trial, "time": times}).dropna().duplicated().any()
 
 
 def _finest(candidates: list[pd.Series], trial: np.ndarray) -> pd.Series:
@@ -205,9 +215,16 @@ def _place(candidates: list[pd.Series], trial: np.ndarray, columns: Columns, opt
     if not candidates:
         return Grid(np.argsort(trial, kind="stable"), np.arange(len(trial)), np.bincount(trial).tolist())
     times = _finest(candidates, trial)
-    empty = np.all([each.isna() for each in columns.values() if each.dtype.kind != "O"] or [False], axis=0)
-    empty = empty & (options.mask is None)
-    clock = clock_of(times, empty)
+    numbers = [each.to_numpy() for each in columns.values() if each.dtype.kind == "f"]
+    absent = [np.isnan(without_codes(values, options.missing)) for values in numbers]
+    empty = np.all(absent, axis=0) if absent else np.zeros(len(times), dtype=bool)
+    untimed = times.index[times.isna().to_numpy() & ~empty]
+    if 2 * len(untimed) > np.sum(~empty):
+        raise DataError(
+            f"The time {times.name!r} is empty in most rows, such as row {untimed[0]}, as it is under merged "
+            "cells. Fill it in every row, or name another column with time=NAME."
+        )
+    clock = clock_of(times, empty & (options.mask is None))
     if not _are_distinct(times, trial):
         ticks = pd.Series(clock.ticks).dropna()
         starts = ticks.diff() <= 0
@@ -217,17 +234,15 @@ def _place(candidates: list[pd.Series], trial: np.ndarray, columns: Columns, opt
             trial = starts.reindex(range(len(trial)), fill_value=False).cumsum().to_numpy()
             note = f"{clock.name!r} starts afresh, which makes {trial[-1] + 1} trials."
             clock = clock._replace(notes=(*clock.notes, note))
-        elif counters := [each for each in candidates if each.name and _are_distinct(each, trial)]:
-            clock = clock_of(counters[0])
     return grid_of(clock, trial, times.index, options.sfreq)
 
 
 def _recording(columns: Columns, grid: Grid, options: Options) -> Recording:
-    channels = {
-        name: grid.spread(each.to_numpy(object if each.dtype.kind in "mM" else None))
-        for name, each in columns.items()
+    stored = {
+        name: each.to_numpy(object if each.dtype.kind in "mM" else None) for name, each in columns.items()
     }
-    unused = [name for name, values in channels.items() if not name or _only_describes(values, grid.lengths)]
+    channels = {name: grid.spread(without_codes(values, options.missing)) for name, values in stored.items()}
+    unused = [name for name, values in channels.items() if not name or _only_describes(values, grid)]
     names = [name for name in channels if name not in unused or name in options.declared]
     for name in names:
         if name not in options.declared:
@@ -240,13 +255,13 @@ def _recording(columns: Columns, grid: Grid, options: Options) -> Recording:
     return Recording(values, grid.lengths, names, grid.sfreq, grid.start, notes, symbols=symbols)
 
 
-def _only_describes(values: np.ndarray, lengths: Sequence[int]) -> bool:
-    """Whether a column is empty, or holds remarks, row names or each trial's condition, and is no signal."""
-    present = ~pd.isna(values)
+def _only_describes(values: np.ndarray, grid: Grid) -> bool:
+    """Whether a column is empty, or holds remarks, flags, row names or each trial's condition, and is no signal."""
+    present, lengths = ~pd.isna(values), grid.lengths
     known = values[present]
     if values.dtype == object and len(known) and isinstance(known[0], str):
         distinct = len(set(known))
-        if distinct == 1 or distinct == len(known) > 20 or 10 * len(known) < len(values):
+        if distinct == 1 or distinct == len(known) > 20 or 2 * len(known) < len(grid.order):
             return True
     changes = known[1:] != known[:-1]
     if len(lengths) == 1 or max(lengths) == 1 or not changes.any():

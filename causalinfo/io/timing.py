@@ -24,7 +24,9 @@ _UNIT = r"[\W_]*(s|secs?|seconds?|[muµμn]s|msec|min|minutes|h|hours|days|utc)?
 _NUMBER = r"[\W_]*(id|no|nr|num|number|index|count|counter)?[\W_]*"
 TIME = re.compile(rf"(date[\W_]?time|time[\W_]?stamps?|times?|dates?){_UNIT}", re.IGNORECASE)
 TRIAL = re.compile(rf"(trial|epoch)s?{_NUMBER}", re.IGNORECASE)
-_PROMPT = re.compile(rf"(beep|prompt|ping|signal|occasion|assessment|notification){_NUMBER}", re.IGNORECASE)
+_PROMPT = re.compile(
+    rf"(beep|prompt|ping|signal|occasion|assessment|notification|survey){_NUMBER}", re.IGNORECASE
+)
 _PERHAPS_TIME = re.compile(
     rf"(t|seconds?|ms|onset){_UNIT}|(sample|frame|index|packet|obs){_NUMBER}|.*(time|date|period).*",
     re.IGNORECASE,
@@ -34,7 +36,7 @@ _CALENDAR = {
     "quarter": "quarter|qtr",
     "month": "month|mon|mo|mnth|mm",
     "week": "week|wk",
-    "day": "day|dy|dd",
+    "day": "day|dy|dd|study.?day|day.?(in|of).?study",
     "day of year": r"doy|yday|day.?of.?year",
     "weekday": r"weekday|dow|wday|day.?of.?week",
     "hour": "hour|hh|hr",
@@ -62,16 +64,16 @@ def is_time(column: pd.Series) -> bool:
     if column.dtype.kind not in "iuf":
         cells = sample(column, 50).astype(str)
         numbered = named and cells.nunique() > 12 and cells.str.contains(r"\d").all()
-        return bool(numbered or 2 * sum(map(looks_like_time, cells)) > min(len(column), 25))
-    if name and not named and np.fmin.reduce(column.to_numpy(float)) < 1700:  # most channels leave here
+        dated = 2 * sum(map(looks_like_time, cells)) > min(len(column), 25)
+        return bool(numbered or (dated and column.nunique() > 1))  # 'GDP (2015 US$)' in every row is a label
+    if name and not named and np.fmin.reduce(column.values) < 1700:  # most channels leave here
         return False
     if (not name and column.is_monotonic_increasing) or (named and are_years(column)):
         return True
     if column.nunique() > 12 and compact_dates(column) is not None:
         return True
-    steps = np.diff(
-        column.dropna().to_numpy(float)
-    )  # in a panel, time stands still from one unit to the next
+    # In a panel, time stands still from one unit to the next.
+    steps = np.diff(column.dropna().to_numpy(float))
     return (named or are_years(column)) and _are_even(steps[steps != 0], 0.35)
 
 
@@ -94,13 +96,16 @@ def _are_even(steps: np.ndarray, tolerance: float) -> bool:
     return bool(np.mean(np.abs(steps - typical) < tolerance * abs(typical)) >= 0.75)
 
 
-def is_counter(column: pd.Series, group: np.ndarray) -> bool:
-    """Without a name to go by, a column must never turn back in a group: a sawtooth may be a stimulus."""
+def is_counter(column: pd.Series, neighbours: np.ndarray) -> bool:
+    """Whether a column steps evenly between the `neighbours` (2, pair), which are rows of one trial or series.
+
+    Without a name to go by, it must never turn back: a sawtooth may be a stimulus.
+    """
     if column.dtype.kind not in "iuf":
         return False
-    order = np.argsort(group, kind="stable")
-    steps = np.diff(column.to_numpy(float)[order])[np.diff(group[order]) == 0]
-    if len(steps) < 4 or not ((steps >= 0).all() or (steps <= 0).all()):
+    before, after = column.values[neighbours]
+    steps = after - before
+    if len(steps) < 4 or not (steps.min() >= 0 or steps.max() <= 0):
         return False
     # Rounded times take steps of two sizes, and stay within one step of a line.
     size = abs(steps.mean())
@@ -123,7 +128,8 @@ def calendar_columns(columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
                 and (part != "hour" or column.max() <= 24)
             ):
                 parts[part] = column
-    return parts
+    # Without hours, "mm" is more likely rain.
+    return {part: each for part, each in parts.items() if "hour" in parts or part not in ("minute", "second")}
 
 
 def candidate_times(

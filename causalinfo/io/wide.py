@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from causalinfo.data.errors import DataError
-from causalinfo.io.dates import MONTH, looks_like_time
-from causalinfo.io.long import key_of
+from causalinfo.io.dates import MONTH, MONTHS, looks_like_time
+from causalinfo.io.long import Columns, key_of
 from causalinfo.io.options import Options
 from causalinfo.io.timing import are_years, calendar_part, is_time, rank
 
@@ -15,42 +15,43 @@ _DATE = re.compile(rf"([\d\W]|{MONTH}|[qmwt])+", re.IGNORECASE)
 _PARTS_OF_A_YEAR = (("month", rf"{MONTH}\.?|m?(0?[1-9]|1[0-2])", 12), ("quarter", "q[1-9]", 4))
 
 
-def stacked(table: pd.DataFrame, options: Options) -> tuple[pd.DataFrame, Options]:
+def stacked(columns: Columns, options: Options) -> tuple[Columns, Options]:
     """A wide table with a row for each time. Any other table comes back as it is."""
     dims = list(options.dims or ())
     if dims == ["time", "channel"]:
-        return table, options
+        return columns, options
     if dims not in ([], ["channel", "time"]):
         raise DataError(f"A table has the axes 'time' and 'channel', and not {dims}.")
-    part, across = _times_across(table)
+    part, across = _times_across(columns)
     plainly_months = part == "month" and not across[0].isdigit()
-    if not dims and not plainly_months and (across or _has_numbered_samples(table)):
-        first, *_, last = across or table.columns[1:]
+    if not dims and not plainly_months and (across or _has_numbered_samples(columns)):
+        first, *_, last = across or list(columns)[1:]
         raise DataError(
             f"The table is wide, so it looks transposed: time seems to run across its columns, from {first!r} to "
             f"{last!r}. Read it so with dims='channel,time', or keep those as channels with dims='time,channel'."
         )
     if not across:
-        return (_transposed(table) if dims else table), options
-    table = table.dropna(how="all", subset=across)
+        return (dict(_transposed(pd.DataFrame(columns)).items()) if dims else columns), options
+    table = pd.DataFrame(columns).dropna(how="all", subset=across)
     if part == "date":
-        return _rows_as_series(table, across, options)
-    table = table.rename(columns={"": "year"})
-    kept = _labels(table, across, options) + [
-        name for name in table if name not in across and is_time(table[name])
-    ]
-    return table.melt(list(dict.fromkeys(kept)), across, var_name=part), options
+        table, options = _rows_as_series(table, across, options)
+    else:
+        table = table.rename(columns={"": "year"})
+        times = [name for name in table if name not in across and is_time(table[name])]
+        table = table.melt(
+            list(dict.fromkeys(_labels(table, across, options) + times)), across, var_name=part
+        )
+    return dict(table.items()), options
 
 
-def _times_across(table: pd.DataFrame) -> tuple[str, list[str]]:
+def _times_across(table: Columns) -> tuple[str, list[str]]:
     """What the times in the header are, and the columns that they head."""
-    names = list(table.columns)
+    names = list(table)
     if any(calendar_part(name) == "year" or (not name and are_years(table[name])) for name in names):
         for part, pattern, count in _PARTS_OF_A_YEAR:
             if len(across := [name for name in names if re.fullmatch(pattern, name.lower())]) == count:
                 return part, across
-    if names == list(map(str, range(13))) and are_years(table["0"]):
-        raise DataError("The table seems to have a year in each row and the months across. Give it a header.")
+    _require_named_calendar(table)
     across = [
         name for name in names if re.match(_YEAR, name) or (_DATE.fullmatch(name) and looks_like_time(name))
     ]
@@ -62,8 +63,23 @@ def _times_across(table: pd.DataFrame) -> tuple[str, list[str]]:
     return ("", []) if dated else ("date", across)
 
 
-def _has_numbered_samples(table: pd.DataFrame) -> bool:
-    return table.shape[1] > max(3 * len(table), 24) and all(name[:1].isdigit() for name in table.columns[1:])
+def _require_named_calendar(table: Columns) -> None:
+    """Without a header, years in the first column may be followed by twelve months, or by the month and day."""
+    if list(table)[:2] != ["0", "1"] or table["0"].isin(range(1700, 2100)).mean() < 0.8:
+        return
+    if len(table) == 13 and table["0"].is_unique:
+        layout, names = "a year in each row and the months across", ",".join(MONTHS)
+    elif not table["0"].is_unique and table["1"].isin(range(1, 13)).all():
+        layout, daily = "the date in its first columns", set(table.get("2", ())) == set(range(1, 32))
+        names = "month,day" if daily else "quarter" if set(table["1"]) == {1, 2, 3, 4} else "month"
+    else:
+        return
+    raise DataError(f"The table has no header, and seems to have {layout}. Say so with names='year,{names}'.")
+
+
+def _has_numbered_samples(table: Columns) -> bool:
+    first, *others = table
+    return len(table) > max(3 * len(table[first]), 24) and all(name[:1].isdigit() for name in others)
 
 
 def _labels(table: pd.DataFrame, across: list[str], options: Options) -> list[str]:
@@ -82,7 +98,7 @@ def _rows_as_series(table: pd.DataFrame, across: list[str], options: Options) ->
         key = key_of(labels, table[trial].assign(_=0))
         table = table if key else table.assign(row=range(len(table)))
         options = options._replace(series=key or ["row"])
-    long = table.melt(_labels(table, across, options), across, var_name="date")
+    long = table.melt([*(options.trial or ()), *options.series], across, var_name="date")
     years = long["date"].str.extract(_YEAR)[0]
     return long.assign(date=years.astype(float) if years.notna().all() else long["date"]), options
 

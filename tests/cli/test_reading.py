@@ -20,8 +20,10 @@ GAPPED = TABLE.assign(x=TABLE["x"].mask(TABLE.index == 9))
         (DATED.melt("year").to_csv(), "--series='variable'", "--series variable", DATED),
         (DATED.set_index("year").T.to_csv(), "--dims='channel,time'", "--dims channel,time", DATED),
         (TABLE.assign(time=TABLE.index // 4).to_csv(), "--sfreq=", "--sfreq 4", TABLE),
+        (TABLE.to_csv(index=False) + "Total,3.5", "--skip='202-'", "--skip 202-", TABLE),
+        (TABLE.to_csv(index=False, header=["y", "y"]), "--names=", "--names x", TABLE),
     ],
-    ids=["missing", "long", "wide", "packets"],
+    ids=["missing", "long", "wide", "packets", "total", "names"],
 )
 def test_a_refusal_names_the_option_that_reads_standard_input(
     monkeypatch, capsys, text, hint, options, meant

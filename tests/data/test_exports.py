@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,7 @@ CLOCKS = {
     "a date and the hour": ({"date": HOURS.date, "hour": HOURS.hour}, 3600),
     "a day's number and the hour": ({"day": STEP // 24, "hour": STEP % 24}, 3600),
     "Excel's days": ({"Date": 45_000 + STEP}, DAY),
+    "Excel's months": ({"Month": (MONTHS - pd.Timestamp("1899-12-30")).days}, YEAR / 12),
     "Excel's hours": ({"Date": (45_000 + STEP / 24).round(5)}, 3600),
 }
 
@@ -143,6 +145,7 @@ def test_a_holiday_that_has_an_empty_row_is_no_gap(read):
     days = pd.bdate_range("2023-01-02", periods=N + 1)
     table = TABLE.set_axis(days.delete(10)).reindex(days).rename_axis("observation_date")
     assert_is_the_table(read(table.to_csv(na_rep=".")), DAY)
+    assert_is_the_table(read(table.to_csv(na_rep="-99"), missing=-99), DAY)
 
 
 @pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
@@ -174,8 +177,9 @@ def test_stamps_in_tight_bursts_give_no_rate(read):
         read(TABLE.assign(time=STEP // 10 * 0.04 + STEP % 10 * 1e-5))
 
 
-def test_each_day_of_a_diary_is_a_trial_and_a_missed_prompt_a_gap(read):
-    diary = TABLE.assign(id=STEP // 60, dayno=STEP % 60 // 6 + 1, beepno=STEP % 6 + 1)
+@pytest.mark.parametrize(("day", "prompt"), [("dayno", "beepno"), ("study_day", "survey")])
+def test_each_day_of_a_diary_is_a_trial_and_a_missed_prompt_a_gap(read, day, prompt):
+    diary = TABLE.assign(id=STEP // 60, **{day: STEP % 60 // 6 + 1, prompt: STEP % 6 + 1})
     series = read(diary)
     assert_is_the_table(series)
     assert series.lengths.tolist() == [6] * 20
@@ -230,7 +234,15 @@ def test_a_dash_is_a_gap_among_numbers_and_a_label_among_labels(read):
 
 
 @pytest.mark.parametrize(
-    ("code", "rows"), [(-99.9, [3, 40, 41]), (9999, [7]), (-9.99, [7, 9]), (1e20, [0]), (-50, range(20, 45))]
+    ("code", "rows"),
+    [
+        (-99.9, [3, 40, 41]),
+        (9999, [7]),
+        (-9.99, [7, 9]),
+        (1e20, [0]),
+        (-50, [1, 9, 30, 50, 77]),
+        (50, range(20, 45)),
+    ],
 )
 def test_a_code_for_missing_samples_is_refused_until_it_is_stated(read, code, rows):
     table = TABLE.assign(x=TABLE["x"].mask(np.isin(STEP, rows), code))
@@ -249,6 +261,81 @@ def test_a_second_code_and_a_word_for_missing_samples(read):
 def test_values_that_repeat_for_good_reasons_are_no_codes(read):
     rain, clipped, light = np.maximum(VALUES[:, 0], 0), VALUES[:, 1].clip(-1, 1), 100.0 * (STEP % 7 < 2)
     assert not read(pd.DataFrame({"rain": rain, "clipped": clipped, "light": light})).mask.any()
+
+
+@pytest.mark.parametrize(("value", "share"), [(0, 0.3), (0, 0.8), (200, 0.1)])
+def test_a_far_value_that_comes_and_goes_is_data(read, value, share):
+    spent = (100 + TABLE["x"]).mask(np.random.default_rng(0).random(N) < share, value)
+    np.testing.assert_array_equal(read(TABLE.assign(x=spent.round(3))).values[:, 0], spent.round(3))
+
+
+@pytest.mark.parametrize("name", ["anes96", "randhie", "macrodata", "star98"])
+def test_real_tables_hold_no_codes(name):
+    table = getattr(pytest.importorskip("statsmodels.api").datasets, name).load_pandas().data
+    np.testing.assert_array_equal(ci.TimeSeries(table).values[:, -1], table.iloc[:, -1])
+
+
+def test_a_row_of_codes_below_the_header(read):
+    table = TABLE.set_axis(DAYS.strftime("%m/%d/%Y")).reset_index(names="sasdate")
+    codes = pd.DataFrame({"sasdate": ["Transform:"], "x": 5, "y": 2})
+    stacked = pd.concat([codes, table])
+    assert_is_the_table(remedy(read, stacked.to_csv(index=False), "skip='2'"), DAY)
+    assert_is_the_table(ci.read(stacked.reset_index(drop=True), skip=0), DAY)
+
+
+def test_years_quarters_and_months_in_one_column(read):
+    slower = [*map(str, range(1964, 1974)), *QUARTERS[:40].strftime("%Y Q%q")]
+    text = HEADERS["ONS"][0] + "".join(f"{time},1.5,2.5\n" for time in slower)
+    text += TABLE.set_axis(MONTHS.strftime("%Y %b").str.upper()).to_csv(header=False)
+    assert_is_the_table(remedy(read, text, "skip='9-58'"), YEAR / 12)
+    assert 1 / read(text, skip="9-18, 59-").sfreq == pytest.approx(YEAR / 4)
+    for slip in ("9:58", "58-9"):
+        with pytest.raises(ci.DataError, match=f"skip is '{slip}'"):
+            read(text, skip=slip)
+
+
+def test_a_second_table_below_the_first(read):
+    monthly, annual = TABLE.set_axis(MONTHS.strftime("%Y%m")), TABLE[:10].set_axis(range(1964, 1974))
+    text = f"Made in May\n\n{monthly.to_csv()}\n Annual Factors\n{annual.to_csv()}\nCopyright 2024 Someone\n"
+    assert_is_the_table(remedy(read, text, "Another table.*skip='125-'"), YEAR / 12)
+    np.testing.assert_array_equal(read(text, skip="1-125").values, VALUES[:10])
+
+
+def test_years_by_months_without_a_header(read):
+    table = pd.DataFrame(VALUES[:, 0].reshape(10, 12), range(1964, 1974)).to_string(header=False)
+    text = f" 1964 1973\n{table}\n  -99.99\n  An index of the Pacific\n"
+    with pytest.raises(ci.DataError, match="skip='13-'"):
+        read(text)
+    series = remedy(partial(read, skip="13-"), text, "months across.*names=")
+    np.testing.assert_array_equal(series.values, VALUES[:, :1])
+
+
+@pytest.mark.parametrize(
+    ("dates", "seconds"), [(MONTHS.strftime("%Y %m"), YEAR / 12), (DAYS.strftime("%Y %m %d"), DAY)]
+)
+def test_parts_of_a_date_without_a_header(read, dates, seconds):
+    text = "# Free for any use\n# Ask us\n# Thanks\n# Bye\n" + TABLE.set_axis(dates).to_csv(
+        header=False
+    ).replace(",", " ")
+    series = remedy(read, text, "no header.*names='year,month")
+    np.testing.assert_array_equal(series.values, VALUES)
+    assert 1 / series.sfreq == pytest.approx(seconds)
+
+
+def test_years_in_merged_cells_are_refused(read):
+    table = TABLE.assign(year=pd.Series(QUARTERS.year)[::4], quarter=QUARTERS.quarter)
+    with pytest.raises(ci.DataError, match="empty in most rows"):
+        read(table)
+
+
+def test_flags_are_no_channel_and_millimetres_are_no_minutes(read):
+    table = TABLE.assign(date=DAYS, mm=STEP**2 % 41, flag=np.select([STEP < 20, STEP > 100], ["e", "p"], ""))
+    assert read(table).names == ("x", "y", "mm")
+
+
+def test_labels_stay_a_channel_between_long_gaps(read):
+    table = TABLE.assign(time=STEP + 18 * (STEP // 6), state=np.resize(["up", "down", "down"], N))
+    assert read(table).names == ("x", "y", "state")
 
 
 PANEL = TABLE.assign(country=np.repeat(["AT", "BE", "CH", "DE"], 30), year=1990 + STEP % 30)
@@ -299,8 +386,17 @@ def test_a_long_panel_and_several_values_for_each_series(read):
 )
 def test_times_across_the_header(read, times, seconds):
     wide = TABLE.set_axis(times).T.reset_index(names="Country")
-    wide.insert(1, "Indicator", "GDP")
+    wide.insert(1, "Indicator", "GDP (constant 2015 US$)")
     assert_is_the_table(remedy(read, wide, "wide.*dims='channel,time'"), seconds)
+
+
+@pytest.mark.parametrize("gap", ["..", ": ", ": c"])
+def test_a_year_without_values_and_flagged_values_in_a_wide_table(read, gap):
+    wide = TABLE.set_axis(1900 + STEP).T.astype(str)
+    wide[2019] += " ep"
+    wide[2020] = gap
+    series = read(wide.reset_index(names="geo"), dims="channel,time")
+    np.testing.assert_array_equal(series.values, [*VALUES, [np.nan, np.nan]])
 
 
 def test_a_world_bank_file_with_several_indicators(read):

@@ -44,6 +44,9 @@ SPELLINGS = {
     "units": lines(HEADER, "mV,(mmHg)", *ROWS),
     "empty rows": lines(HEADER, *ROWS[:5], "", ",", "  ", *ROWS[5:], ",", ""),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "quoted empty row": lines(HEADER, *ROWS[:5], '"",""', *ROWS[5:]),
+    "separators after the values only": lines(HEADER, *(f"{row}," for row in ROWS)),
+    "remark of several lines": TABLE.assign(remark=pd.Series({3: "blink\n\nand cough"})).to_csv(index=False),
     "pandas index": TABLE.to_csv(),
     "R row names": lines(HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS, 1))),
     "remarks": TABLE.assign(state="checked", spare=None, remark=pd.Series({3: "blink", 9: "cough"})).to_csv(
@@ -108,6 +111,7 @@ def test_the_remedies_that_messages_give_work(read):
     assert read("x\ty\n1,234\t5\n7\t2,100\n3\t4\n", decimal=".").values[0, 0] == 1234
     stages = TABLE.assign(stage=[1, 2, 2, "REM"] * 10).to_csv(index=False)
     assert read(stages, ignore="stage").names == ("x", "y")
+    assert read(lines("x,x", *ROWS), names="left").names == ("left", "x")
     assert read(stages, kinds={"stage": "symbol"}).labels[2] == ("1", "2", "REM")
 
 
@@ -160,6 +164,14 @@ def test_the_table_is_found_in_a_workbook(tmp_path):
     series = ci.read(path)
     assert (series.names, series.sfreq) == (("x", "y"), 2)
     np.testing.assert_array_equal(series.values, VALUES)
+
+
+def test_rows_of_a_sheet_are_skipped_by_their_numbers(tmp_path):
+    totals = pd.DataFrame({"x": ["Total"], "y": [17.5]})
+    pd.concat([TABLE, totals]).to_excel(path := tmp_path / "book.xlsx", index=False, startrow=2)
+    with pytest.raises(ci.DataError, match="skip='44-'"):
+        ci.read(path)
+    np.testing.assert_array_equal(ci.read(path, header=3, skip="44-").values, VALUES)
 
 
 def test_one_of_several_sheets_must_be_named(tmp_path):
