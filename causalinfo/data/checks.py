@@ -22,12 +22,8 @@ def require_usable(series: TimeSeries, valid: np.ndarray) -> None:
         name = series.names[np.isnan(series.values).sum(axis=0).argmax()]
         raise DataError(f"No sample is present in all channels; {name!r} lacks the most. Leave it out.")
     if flat := [series.names[p] for p in np.flatnonzero(values.min(axis=0) == values.max(axis=0))]:
-        others = (
-            f", and so {'are' if flat[2:] else 'is'} {', '.join(map(repr, flat[1:]))}" if flat[1:] else ""
-        )
-        raise DataError(
-            f"Channel {flat[0]!r} is constant{others}. What never changes carries nothing, so leave it out."
-        )
+        others = f" The same goes for {', '.join(map(repr, flat[1:]))}." if flat[1:] else ""
+        raise DataError(f"Channel {flat[0]!r} is constant, so it carries nothing. Leave it out.{others}")
     _require_no_angles(series, values)
     if series.n_channels > 1 and len(values) > 8:
         _require_independent(series, values)
@@ -49,11 +45,8 @@ def _require_no_angles(series: TimeSeries, values: np.ndarray) -> None:
     for turn in (2 * np.pi, 360.0):
         for position in np.flatnonzero((0.95 * turn < spans) & (spans < 1.001 * turn)):
             name = series.names[position]
-            if (
-                series.kinds[position] == "continuous"
-                and name not in series.declared
-                and _wraps(part[:, position] / turn)
-            ):
+            guessed = series.kinds[position] == "continuous" and name not in series.declared
+            if guessed and _wraps(part[:, position] / turn):
                 raise DataError(
                     f"Channel {name!r} holds angles that wrap around, and the jumps make false links. Unwrap "
                     "them (numpy.unwrap), or give the cosine and sine as one block of channels. To take them "

@@ -22,12 +22,8 @@ _ORDINARY_UNITS = re.compile(r"(days|hours|minutes|\w*seconds) since (1[7-9]|20)
 def from_dataset(dataset: xr.Dataset) -> Recording:
     """Each variable is a channel, unless one has a dim for the channels."""
     bounds = [each.attrs.get("bounds", each.encoding.get("bounds")) for each in dataset.coords.values()]
-    names = [
-        name
-        for name in dataset.data_vars
-        if name not in bounds and not re.search("_(bnds|bounds)$", str(name))
-    ]
-    dataset = dataset[names].squeeze(drop=True)
+    bounds += [name for name in dataset.data_vars if re.search("_(bnds|bounds)$", str(name))]
+    dataset = dataset[[name for name in dataset.data_vars if name not in bounds]].squeeze(drop=True)
     time = _time_dim(dataset)
     variables = {str(name): each for name, each in dataset.data_vars.items() if time in each.dims}
     wide = [name for name, each in variables.items() if _channel_dims(each, time)]
@@ -50,9 +46,8 @@ def from_array(array: xr.DataArray) -> Recording:
     if len(channel) != 1 or array.ndim > 3:
         raise _unclear(array)
     names = [name.decode() if isinstance(name, bytes) else str(name) for name in array.get_index(channel[0])]
-    return _recording(
-        list(array.transpose(*channel, ..., time).values), names, array[time], array.attrs.get("sfreq")
-    )
+    channels = list(array.transpose(*channel, ..., time).values)
+    return _recording(channels, names, array[time], array.attrs.get("sfreq"))
 
 
 def at_times(recording: Recording, times: pd.Series, sfreq: float | None = None) -> Recording:
@@ -82,9 +77,8 @@ def _times(time: xr.DataArray) -> pd.Series:
     """Dates, durations, or numbers under a name that ends in their unit."""
     units = str(time.attrs.get("units", ""))
     if _ORDINARY_UNITS.match(units) and time.attrs.get("calendar", "standard").lower() in _ORDINARY_CALENDARS:
-        time = xr.decode_cf(xr.Dataset({"dates": time.variable.to_base_variable()}))["dates"].rename(
-            time.name
-        )
+        decoded = xr.decode_cf(xr.Dataset({"dates": time.variable.to_base_variable()}))
+        time = decoded["dates"].rename(time.name)
     elif units:
         values = time.values - (time.values.min() if "since" in units else 0)
         return pd.Series(values, name=f"{time.name} ({units.partition(' since')[0]})")

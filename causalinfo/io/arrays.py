@@ -60,9 +60,8 @@ def find_recording(
         chosen = [_choose(array, fieldtrip or matrices, shapes)]
     values, rate = variables[chosen[0]], _number(_beside(variables, chosen[0], _RATES))
     if len(shapes[chosen[0]]) == 1:
-        return pd.DataFrame(
-            values if values.dtype.names else {name: variables[name] for name in chosen}
-        ), rate
+        vectors = values if values.dtype.names else {name: variables[name] for name in chosen}
+        return pd.DataFrame(vectors), rate
     names, times = (_beside(variables, chosen[0], fields) for fields in (_NAMES, _TIMES))
     names = [str(name).strip() for name in np.ravel(names)] if np.asarray(names).dtype.kind == "U" else None
     if chosen[0] in fieldtrip:  # which itself goes by the times
@@ -139,10 +138,10 @@ def _arranged(values: Any, dims: Sequence[str] | None, names: list[str] | None) 
     shape = values[0].shape if isinstance(values, list) else values.shape
     order = _checked(dims or _likely_dims(shape, names), shape)
     axes = [order.index(dim) for dim in _DIMS if dim in order]
-    trials = (
-        [trial.transpose(axes) for trial in values] if isinstance(values, list) else values.transpose(axes)
-    )
-    recording = to_recording(trials)
+    if isinstance(values, list):
+        recording = to_recording([trial.transpose(axes) for trial in values])
+    else:
+        recording = to_recording(values.transpose(axes))
     if names is not None and len(names) == len(recording.columns):
         return recording._replace(names=names)
     if not dims and len(shape) == 2 and shape[1] > shape[0]:
@@ -168,6 +167,6 @@ def _likely_dims(shape: tuple[int, ...], names: list[str] | None) -> Sequence[st
     """The package's own order, unless the names fit only another axis."""
     if not names or shape[-1] == len(names) or len(names) not in shape:
         return _DIMS[-len(shape) :]
-    return (
-        ("channel", "time", "trial")[: len(shape)] if shape[0] == len(names) else ("trial", "channel", "time")
-    )
+    if shape[0] == len(names):
+        return ("channel", "time", "trial")[: len(shape)]
+    return "trial", "channel", "time"

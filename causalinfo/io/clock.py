@@ -37,9 +37,8 @@ class Grid(NamedTuple):
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """The values in their places, with NaN in the gaps."""
-        spread = np.full(
-            sum(self.lengths), np.nan, object if values.dtype.kind in "SU" else np.result_type(values, float)
-        )
+        dtype = object if values.dtype.kind in "SU" else np.result_type(values, float)
+        spread = np.full(sum(self.lengths), np.nan, dtype)
         spread[self.positions] = values[self.order]
         return spread
 

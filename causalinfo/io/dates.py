@@ -109,9 +109,8 @@ def _read(text: pd.Series, date_format: str | None) -> pd.Series:
         return pd.to_timedelta(seconds.where(seconds.isna(), past_midnight), unit="s")
     distinct = days.drop_duplicates()
     dates = pd.to_datetime(distinct, format=date_format, errors="coerce") if date_format else _dates(distinct)
-    return dates.set_axis(distinct).reindex(days).set_axis(days.index) + pd.to_timedelta(
-        seconds.fillna(0), unit="s"
-    )
+    midnights = dates.set_axis(distinct).reindex(days).set_axis(days.index)
+    return midnights + pd.to_timedelta(seconds.fillna(0), unit="s")
 
 
 def _seconds_of_day(text: pd.Series) -> pd.Series:

@@ -27,9 +27,8 @@ def require_one_row_a_time(columns: Columns, times: pd.Series, trial: np.ndarray
     if rows.duplicated().mean() < 0.25 or times.nunique() < 2:
         return
     most = 2 * rows.value_counts().max()
-    if not (
-        key := key_of({name: each for name, each in columns.items() if 1 < each.nunique() <= most}, rows)
-    ):
+    labels = {name: each for name, each in columns.items() if 1 < each.nunique() <= most}
+    if not (key := key_of(labels, rows)):
         return
     cause = f"The time {times.name!r} repeats for each {' and '.join(map(repr, key))}"
     listed = repr(",".join(key))
@@ -37,9 +36,7 @@ def require_one_row_a_time(columns: Columns, times: pd.Series, trial: np.ndarray
         other = " If one of them labels the units of a panel, give that one as trial=NAME." if key[1:] else ""
         raise DataError(f"{cause}, so this is a long table. Give each a channel with series={listed}.{other}")
     if not restarts:
-        diary = (
-            f" If it counts within each time, as in a diary, state trial={times.name!r} and time={listed}."
-        )
+        diary = f" If it counts a diary's prompts, state trial={times.name!r} and time={listed}."
         raise DataError(
             f"{cause}, so this is a panel. Give each a trial with trial={listed}, or channels of its own "
             f"with series={listed}.{diary if columns[key[-1]].dtype.kind == 'f' else ''}"

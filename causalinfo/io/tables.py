@@ -71,14 +71,11 @@ def _named_columns(table: pd.DataFrame, options: Options) -> tuple[Columns, Opti
     found = [(re.sub(r"^Unnamed: \d+$", "", str(name).strip()), column) for name, column in table.items()]
     found = [(name, column) for name, column in found if name or column.notna().any()]
     if len(options.names) > len(found):
-        raise DataError(
-            f"Got {len(options.names)} names for {len(found)} columns. Give one at most for each."
-        )
+        raise DataError(f"Got {len(options.names)} names for {len(found)} columns. Give fewer.")
     names = [name or (f"column {i + 1}" if i else "") for i, (name, _) in enumerate(found)]
     names[: len(options.names)] = map(str.strip, options.names)
-    trial, series, ignore = (
-        listed_names(names, each) for each in (options.trial, options.series, options.ignore)
-    )
+    ignore, series = listed_names(names, options.ignore), listed_names(names, options.series)
+    trial = None if options.trial is None else listed_names(names, options.trial)
     # Recorders fill the slots that they do not use with one name and one value. pandas numbers such names.
     stems = [re.sub(r"(?<=\D)\.\d+$", "", name) for name in names]
     counts, columns = Counter(stems), {}
@@ -93,7 +90,7 @@ def _named_columns(table: pd.DataFrame, options: Options) -> tuple[Columns, Opti
         columns[name] = column if column.name == name else column.rename(name)
     if not columns or not len(table):
         raise DataError(f"The table is empty: it has {len(table)} rows of {len(columns)} columns.")
-    return columns, options._replace(trial=None if options.trial is None else trial, series=series)
+    return columns, options._replace(trial=trial, series=series)
 
 
 def listed_names(columns: Collection[str], stated: Sequence[str] | None) -> list[str]:
@@ -131,29 +128,25 @@ def _plain(column: pd.Series) -> pd.Series:
 def _typed(stored: Columns, options: Options) -> Columns:
     """Numbers that are written as text become numbers. In labels and symbols the two may mix."""
     columns = {name: _plain(column) for name, column in stored.items()}
-    labels = [*(options.trial or ()), *options.series]
     text = [
-        name
-        for name, column in columns.items()
-        if column.dtype.kind == "O" and name not in labels and not _holds_symbols(stored[name], options)
+        name for name in columns if columns[name].dtype == object and not _is_label(stored[name], options)
     ]
     decimal = options.decimal or decimal_mark(cell for name in text for cell in sample(columns[name], 300))
     return columns | {name: parse_column(columns[name], decimal, options.missing) for name in text}
 
 
-def _holds_symbols(column: pd.Series, options: Options) -> bool:
-    """Whether it is declared so, or has categories that are all numbers or all text."""
+def _is_label(column: pd.Series, options: Options) -> bool:
+    """Whether an option says so, or it has categories that are all numbers or all text."""
+    stated = column.name in (*(options.trial or ()), *options.series)
     coded = column.dtype == "category" and "mixed" not in column.cat.categories.inferred_type
-    return coded or "symbol" in (options.kinds, options.declared.get(str(column.name)))
+    return stated or coded or "symbol" in (options.kinds, options.declared.get(str(column.name)))
 
 
 def _with_trials(columns: Columns, options: Options) -> Options:
     """With the trial columns that show by their names. A diary's days are trials, and its prompts the times."""
     free = {name: each for name, each in columns.items() if name not in (options.time, *options.declared)}
-    named = (
-        name for name in free if timing.TRIAL.fullmatch(name) and 2 * free[name].nunique() <= len(free[name])
-    )
-    trial = [*(named if options.trial is None else options.trial)]
+    named = [name for name in free if timing.is_trial(free[name])]
+    trial = named if options.trial is None else options.trial
     if options.time is None and (diary := timing.day_and_prompt(free)):
         return options._replace(trial=list(dict.fromkeys([*trial, diary[0]])), time=diary[1])
     return options._replace(trial=trial)
@@ -166,21 +159,12 @@ def _take_times(
     stated = _take(columns, [] if options.time is None else [options.time])
     free = {name: each for name, each in columns.items() if name not in options.declared}
     order = np.argsort(group, kind="stable")
-    neighbours = np.array([order[:-1], order[1:]])[:, np.diff(group[order]) == 0]
-    found = [
-        each
-        for name, each in free.items()
-        if timing.is_time(each) or (name and timing.is_counter(each, neighbours))
-    ]
+    neighbours = np.array([order[:-1], order[1:]]).compress(np.diff(group[order]) == 0, axis=1)
+    found = [each for each in free.values() if timing.is_time(each) or timing.is_counter(each, neighbours)]
     parts = timing.calendar_columns(free) if found or stated else {}
-    taken = [
-        columns.pop(name) for name in dict.fromkeys(str(each.name) for each in (*found, *parts.values()))
-    ]
-    numbers = [
-        each.name
-        for each in taken
-        if each.name and each.dtype.kind == "f" and not timing.TIME.fullmatch(each.name)
-    ]
+    taken = _take(columns, list(dict.fromkeys(str(each.name) for each in (*found, *parts.values()))))
+    numbers = [str(each.name) for each in taken if each.name and each.dtype == float]
+    numbers = [name for name in numbers if not timing.TIME.fullmatch(name)]
     notes = (f"Taken for times or counters, and not for channels: {numbers}.",) if numbers else ()
     return timing.candidate_times(stated or found, {} if stated else parts, options.date_format), notes
 
@@ -238,21 +222,21 @@ def _place(candidates: list[pd.Series], trial: np.ndarray, columns: Columns, opt
 
 
 def _recording(columns: Columns, grid: Grid, options: Options) -> Recording:
-    stored = {
-        name: each.to_numpy(object if each.dtype.kind in "mM" else None) for name, each in columns.items()
-    }
-    channels = {name: grid.spread(without_codes(values, options.missing)) for name, values in stored.items()}
-    unused = [name for name, values in channels.items() if not name or _only_describes(values, grid)]
-    names = [name for name in channels if name not in unused or name in options.declared]
-    for name in names:
-        if name not in options.declared:
-            require_no_codes(channels[name], name)
+    channels = {}
+    for name, column in columns.items():
+        values = column.to_numpy(object if column.dtype.kind in "mM" else None)
+        values = grid.spread(without_codes(values, options.missing))
+        if name in options.declared:
+            channels[name] = values
+        elif name and not _only_describes(values, grid):
+            require_no_codes(values, name)
+            channels[name] = values
     notes = grid.notes
-    if listed := [name for name in unused if name and name not in names]:
-        notes += (f"Left out as empty, or as mere labels of rows or trials: {listed}.",)
-    symbols = tuple(name for name in names if channels[name].dtype == object)
-    values = [channels[name] for name in names]
-    return Recording(values, grid.lengths, names, grid.sfreq, grid.start, notes, symbols=symbols)
+    if unused := [name for name in columns if name and name not in channels]:
+        notes += (f"Left out as empty, or as mere labels of rows or trials: {unused}.",)
+    symbols = tuple(name for name, values in channels.items() if values.dtype == object)
+    names, signals = list(channels), list(channels.values())
+    return Recording(signals, grid.lengths, names, grid.sfreq, grid.start, notes, symbols=symbols)
 
 
 def _only_describes(values: np.ndarray, grid: Grid) -> bool:
@@ -263,8 +247,7 @@ def _only_describes(values: np.ndarray, grid: Grid) -> bool:
         distinct = len(set(known))
         if distinct == 1 or distinct == len(known) > 20 or 2 * len(known) < len(grid.order):
             return True
-    changes = known[1:] != known[:-1]
-    if len(lengths) == 1 or max(lengths) == 1 or not changes.any():
+    if len(lengths) == 1 or max(lengths) == 1 or not (changes := known[1:] != known[:-1]).any():
         return not len(known)
     trial = np.repeat(np.arange(len(lengths)), lengths)[present]
     return not changes[np.diff(trial) == 0].any()

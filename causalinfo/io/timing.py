@@ -10,20 +10,12 @@ import pandas as pd
 
 from causalinfo.data.errors import DataError
 from causalinfo.data.units import seconds_in
-from causalinfo.io.dates import (
-    MONTHS,
-    compact_dates,
-    looks_like_time,
-    month_starts,
-    parse_times,
-    sample,
-    weeks,
-)
+from causalinfo.io import dates
 
 _UNIT = r"[\W_]*(s|secs?|seconds?|[muµμn]s|msec|min|minutes|h|hours|days|utc)?\W*"
 _NUMBER = r"[\W_]*(id|no|nr|num|number|index|count|counter)?[\W_]*"
 TIME = re.compile(rf"(date[\W_]?time|time[\W_]?stamps?|times?|dates?){_UNIT}", re.IGNORECASE)
-TRIAL = re.compile(rf"(trial|epoch)s?{_NUMBER}", re.IGNORECASE)
+_TRIAL = re.compile(rf"(trial|epoch)s?{_NUMBER}", re.IGNORECASE)
 _PROMPT = re.compile(
     rf"(beep|prompt|ping|signal|occasion|assessment|notification|survey){_NUMBER}", re.IGNORECASE
 )
@@ -62,19 +54,23 @@ def is_time(column: pd.Series) -> bool:
         return bool(column.notna().any())
     named = bool(_PERHAPS_TIME.fullmatch(name) or calendar_part(name) not in (None, "weekday"))
     if column.dtype.kind not in "iuf":
-        cells = sample(column, 50).astype(str)
+        cells = dates.sample(column, 50).astype(str)
         numbered = named and cells.nunique() > 12 and cells.str.contains(r"\d").all()
-        dated = 2 * sum(map(looks_like_time, cells)) > min(len(column), 25)
+        dated = 2 * sum(map(dates.looks_like_time, cells)) > min(len(column), 25)
         return bool(numbered or (dated and column.nunique() > 1))  # 'GDP (2015 US$)' in every row is a label
     if name and not named and np.fmin.reduce(column.values) < 1700:  # most channels leave here
         return False
     if (not name and column.is_monotonic_increasing) or (named and are_years(column)):
         return True
-    if column.nunique() > 12 and compact_dates(column) is not None:
+    if column.nunique() > 12 and dates.compact_dates(column) is not None:
         return True
     # In a panel, time stands still from one unit to the next.
     steps = np.diff(column.dropna().to_numpy(float))
     return (named or are_years(column)) and _are_even(steps[steps != 0], 0.35)
+
+
+def is_trial(column: pd.Series) -> bool:
+    return bool(_TRIAL.fullmatch(str(column.name))) and 2 * column.nunique() <= len(column)
 
 
 def day_and_prompt(columns: Mapping[str, pd.Series]) -> tuple[str, str] | None:
@@ -101,10 +97,10 @@ def is_counter(column: pd.Series, neighbours: np.ndarray) -> bool:
 
     Without a name to go by, it must never turn back: a sawtooth may be a stimulus.
     """
-    if column.dtype.kind not in "iuf":
+    if not column.name or column.dtype != float:
         return False
-    before, after = column.values[neighbours]
-    steps = after - before
+    values = column.values
+    steps = values[neighbours[1]] - values[neighbours[0]]
     if len(steps) < 4 or not (steps.min() >= 0 or steps.max() <= 0):
         return False
     # Rounded times take steps of two sizes, and stay within one step of a line.
@@ -117,17 +113,14 @@ def calendar_columns(columns: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
     """The columns that hold a part of a date, such as the month, by that part and with words as numbers."""
     parts = {}
     for name, column in columns.items():
-        if (part := calendar_part(name)) and column.notna().any():
-            if column.dtype.kind == "O" and not is_time(column):
-                text = column.astype(str).str.lower()
-                months = text.str[:3].map({month: number for number, month in enumerate(MONTHS, 1)})
-                column = months.fillna(text.str.extract(r"(\d+)")[0].astype(float))
-            if (
-                column.dtype.kind in "iuf"
-                and not (column % 1).any()
-                and (part != "hour" or column.max() <= 24)
-            ):
-                parts[part] = column
+        if not (part := calendar_part(name)) or column.isna().all():
+            continue
+        if column.dtype.kind == "O" and not is_time(column):
+            text = column.astype(str).str.lower()
+            months = text.str[:3].map({month: number for number, month in enumerate(dates.MONTHS, 1)})
+            column = months.fillna(text.str.extract(r"(\d+)")[0].astype(float))
+        if column.dtype.kind in "iuf" and not (column % 1).any() and (part != "hour" or column.max() <= 24):
+            parts[part] = column
     # Without hours, "mm" is more likely rain.
     return {part: each for part, each in parts.items() if "hour" in parts or part not in ("minute", "second")}
 
@@ -136,7 +129,7 @@ def candidate_times(
     found: list[pd.Series], parts: Mapping[str, pd.Series], date_format: str | None
 ) -> list[pd.Series]:
     """The time columns and their combinations: dates first, then other named times, then counters."""
-    times = [parse_times(column, date_format) for column in found]
+    times = [dates.parse_times(column, date_format) for column in found]
     times += [_from_parts(parts)] if "year" in parts and len(parts) > 1 and parts["year"].min() > 999 else []
     days = [each.dt.normalize() for each in times if each.dtype.kind == "M"]
     days += [pd.to_timedelta(parts["day"], unit="D")] if "day" in parts else []
@@ -160,12 +153,12 @@ def rank(times: pd.Series) -> int:
 def _from_parts(parts: Mapping[str, pd.Series]) -> pd.Series:
     year = parts["year"]
     if "week" in parts and not parts.keys() & {"day", "day of year"}:
-        return weeks(year, parts["week"]).rename("week")
+        return dates.weeks(year, parts["week"]).rename("week")
     month, day = parts.get("month", 3 * parts.get("quarter", 1) - 2), parts.get("day", 1)
     if "month" not in parts:
         day = parts.get("day of year", day)
-    dates = month_starts(year, month) + pd.to_timedelta(day - 1, unit="D")
-    for row in year.index[year.notna() & dates.isna()]:
+    days = dates.month_starts(year, month) + pd.to_timedelta(day - 1, unit="D")
+    for row in year.index[year.notna() & days.isna()]:
         names = [each.name for each in parts.values()]
         raise DataError(f"The columns {names} give no date in row {row}. Correct or remove that row.")
-    return dates.rename("date")
+    return days.rename("date")

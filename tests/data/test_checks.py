@@ -37,7 +37,7 @@ def test_rounded_channels_that_are_smooth_or_grow_steadily_are_independent():
 
 
 def test_all_constant_channels_are_named_at_once():
-    with pytest.raises(ci.DataError, match="'unit' is constant, and so is 'base'"):
+    with pytest.raises(ci.DataError, match=r"'unit' is constant.*'base'"):
         ci.network(TABLE.assign(unit=0, base=2015))
 
 
