@@ -18,7 +18,7 @@ from causalinfo.selection.orders import GRAPH_LEVEL, LINEAR_CEILING, LINK_LEVEL,
 _SCANNED_COLUMNS = 128  # of all channels together, unless that leaves each fewer than the usual ceiling
 _MOST_DELAYS = 4
 _ROWS_A_COLUMN = 4
-_SIDE_LEVEL = 0.4
+_FAINT_LEVEL, _ROWS_A_CHEAP_COLUMN = 0.4, 12
 
 
 def scan_ceiling(design: Design) -> int:
@@ -43,7 +43,7 @@ def far_delays(
 def side_depth(design: Design, order: int, roles: Roles) -> int:
     """How far back the test needs the channels that it conditions on, or 0 if the `order` is far enough.
 
-    The scanned lags of a source would stand in for theirs. A lag too many costs little, so faint evidence counts.
+    The scanned lags of a source would stand in for theirs. Where more lags cost little, faint evidence counts.
     """
     series = design.series
     has_side = series.n_channels > (
@@ -54,10 +54,10 @@ def side_depth(design: Design, order: int, roles: Roles) -> int:
     if (ceiling := order_ceiling(design, design.scan.source)) <= order:
         return 0
     evidence = LinearEvidence(thinned(design.at_depth(ceiling), MAX_ROWS), roles.target, roles.source)
-    last = evidence.last_faint_lag(order, _SIDE_LEVEL)
-    depth = min(
-        last + (last + 2) // 4, ceiling
-    )  # a copy of a driver can show at a shorter lag than the driver
+    # A copy of a driver can show at a shorter lag than the driver, hence the margin.
+    lasts = (evidence.last_faint_lag(order, level) for level in (_FAINT_LEVEL, GRAPH_LEVEL))
+    faint, clear = (min(last + (last + 2) // 4, ceiling) for last in lasts)
+    depth = faint if _ROWS_A_CHEAP_COLUMN * series.n_channels * faint <= design.n_rows else clear
     return depth if depth > order else 0
 
 
