@@ -114,6 +114,13 @@ def reproducible(verb: Callable[Arguments, Answer]) -> Callable[Arguments, Answe
         try:
             with _ONE_BLAS_THREAD, one_display():
                 return verb(*args, **kwargs)
+        except SystemError as error:  # what numba makes of a Ctrl-C that comes while a kernel returns
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
         except MemoryError as error:
             raise DataError(
                 f"The memory ran out ({str(error) or 'no more is allowed'}). Use fewer channels, lags or rows."

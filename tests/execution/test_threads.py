@@ -37,6 +37,17 @@ except KeyboardInterrupt:
             child.kill()
 
 
+@pytest.mark.parametrize(
+    ("cause", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, SystemError)]
+)
+def test_ctrl_c_that_numba_wrapped_comes_out_as_itself(cause, raised):
+    def kernel():
+        raise SystemError("returned a result with an exception set") from cause()
+
+    with pytest.raises(raised):
+        run.reproducible(kernel)()
+
+
 def overlap(hold, inside):
     """Two threads enter `hold`, and the first to enter is the first to leave. Gives what the second sees then."""
     first_in, second_in = threading.Event(), threading.Event()

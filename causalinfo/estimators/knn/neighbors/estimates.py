@@ -93,7 +93,7 @@ def _block_extents(tree: Tree, radii: np.ndarray, widths: Sequence[int], rule: R
         scratch = aligned((len(extents), LANES), float)
         search.neighbour_extents(tree, clock, rule.window, radii, *leaves, new_stack(), scratch, extents)
 
-    _spread(serve, _leaf_ranges(*extents.shape, run), len(radii), run)
+    _spread(serve, _leaf_ranges(len(extents), len(radii), run), len(radii), run)
     for block in np.split(extents, np.cumsum(widths[:-1])):
         block[:] = np.nextafter(block.max(axis=0, initial=0), np.inf)
     return extents
@@ -119,7 +119,9 @@ def _counts(
             radii[: len(radii) if radii.strides[0] else 1].take(order, axis=1), radii.shape
         )
     counters = _spread(lambda space: _Counter(points[space], reach[space]), spaces, rows, run)
-    tasks = [(counter, leaves) for counter in counters for leaves in _leaf_ranges(*counter.points.shape, run)]
+    tasks = [
+        (counter, leaves) for counter in counters for leaves in _leaf_ranges(len(counter.points), rows, run)
+    ]
     _spread(lambda task: task[0].serve(*task[1]), tasks, rows, run)
     found = [counter.others() for counter in counters]
     for counts, space in zip(found, spaces, strict=True):
