@@ -80,10 +80,10 @@ def combined(log_pvalues: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The log of Cauchy's combination along the last axis, which holds however they depend (Liu and Xie, 2020).
 
     A look with nothing to see has a p-value near 1, which would outweigh any evidence. So the result is at most
-    Bonferroni's bound.
+    twice Bonferroni's bound. A tighter cap would leave too many middling p-values for them to be pooled.
     """
     if log_pvalues.shape[-1] == 1:
         return log_pvalues[..., 0]
     pvalues = np.exp(np.clip(log_pvalues, -600, -1e-4))
     pooled = np.log(np.arctan2(1, (1 / np.tan(np.pi * pvalues)) @ shares) / np.pi)
-    return np.minimum(pooled, np.min(log_pvalues - np.log(shares), axis=-1))
+    return np.minimum(pooled, np.log(2) + np.min(log_pvalues - np.log(shares), axis=-1))

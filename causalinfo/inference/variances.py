@@ -121,7 +121,7 @@ class _Sandwich:
         )
 
     def variance(self, effects: np.ndarray, discount: float = 1) -> np.ndarray:
-        return credible(discount * self.sandwich(effects), 8 / self.parts * self.concentration[:, None])
+        return credible(discount * self.sandwich(effects), 4 * self.concentration[:, None])
 
 
 def credible(variance: np.ndarray, noise: np.ndarray | float) -> np.ndarray:

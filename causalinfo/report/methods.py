@@ -21,8 +21,8 @@ DEFAULT_TEST = (
     "empirical allowance for the bias of persistent regressors (Stambaugh, 1999). Unless the lags were set in "
     "advance, there was one such look at each single lag and at each of the orders 1, 2, 4, 8 and so on. Nonlinear "
     "estimators used smooth regressions, and added looks at curves and products of the source and at the target's "
-    "spread. All looks were merged into one p-value by the Cauchy combination (Liu and Xie, 2020), or by Bonferroni's "
-    "bound where that was lower."
+    "spread. All looks were merged into one p-value by the Cauchy combination (Liu and Xie, 2020), which was capped "
+    "at twice Bonferroni's bound."
 )
 _REFERENCES = {
     "Arellano and Bover, 1995": "Arellano, M. and Bover, O. (1995). Another look at the instrumental variable "

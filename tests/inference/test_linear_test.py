@@ -74,6 +74,11 @@ def test_looks_combine_into_a_valid_p_value_however_they_depend(correlation):
     assert np.mean(pvalues <= 0.001) < 0.0015
 
 
+def test_combined_p_values_are_uniform_enough_for_fishers_method():
+    log_pvalues = np.log(np.random.default_rng(0).random((20_000, 20)))
+    assert -combined(log_pvalues, np.full(20, 1 / 20)).mean() == pytest.approx(1, abs=0.04)
+
+
 def test_reading_in_chunks_changes_little(monkeypatch):
     x, noise = np.random.default_rng(0).standard_normal((2, 6000)) * np.linspace(0.1, 3, 6000)
     data = np.column_stack([x, 0.1 * delay(x) + noise])
