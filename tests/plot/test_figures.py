@@ -72,7 +72,7 @@ def test_an_infinite_value_takes_the_darkest_colour(ax):
 
 
 def test_the_arrow_runs_from_source_to_target(ax):
-    result("network").plot("graph", ax=ax, positions={SOURCE: (0, 0), TARGET: (1, 0)})
+    ci.network(TRIALS, coupling=False).plot("graph", ax=ax, positions={SOURCE: (0, 0), TARGET: (1, 0)})
     (arrow,) = ax.patches
     assert arrow.get_path().vertices[0, 0] < 0.2 < 0.8 < arrow.get_path().vertices[2, 0]
 
