@@ -13,6 +13,7 @@ from causalinfo.data.errors import DataError
 _USUAL_CODE = re.compile(r"-9|-?(9[9.]+|888+|3276[78]|[\d.]+e\+[23]\d)")
 _MANY_REPEATS = 5
 _LONG_RUN = 8  # times as long as chance would make it
+_OUT_OF_SIGHT = 100  # times the range of the other values
 _MANY_VALUES = 10  # with fewer, a channel may be a stimulus or a state
 
 
@@ -43,14 +44,15 @@ def require_no_codes(values: np.ndarray, name: str) -> None:
     for extreme in (values.min(), values.max()):
         spelled, count = f"{extreme:.7g}", int(np.count_nonzero(held := values == extreme))
         usual = _USUAL_CODE.fullmatch(spelled)
-        # Dry days, top ratings and pulses repeat too, but they are not negative and seldom come in long runs.
-        if not usual and not (count >= _MANY_REPEATS and (extreme < 0 or _comes_in_runs(held))):
+        if not usual and count < _MANY_REPEATS:
             continue
         others = np.unique(values[~held]).astype(float)
         if len(others) < (2 if usual else _MANY_VALUES):
             continue
         low, high = np.quantile(others, [0.05, 0.95])
-        if np.abs(others - extreme).min() > high - low:
+        # Dry days, top ratings and pulses repeat too, but they are not negative and seldom come in long runs.
+        acts_like_one = usual or extreme < 0 or _comes_in_runs(held)
+        if np.abs(others - extreme).min() > (high - low) * (1 if acts_like_one else _OUT_OF_SIGHT):
             raise DataError(
                 f"The value {spelled} seems to stand for a missing sample: channel {name!r} holds it {count:,} "
                 f"time{'s' * (count > 1)}, far from all its other values. Leave those samples out with "

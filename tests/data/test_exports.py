@@ -242,6 +242,7 @@ def test_a_dash_is_a_gap_among_numbers_and_a_label_among_labels(read):
         (1e20, [0]),
         (-50, [1, 9, 30, 50, 77]),
         (50, range(20, 45)),
+        (777, [2, 11, 35, 52, 70]),
     ],
 )
 def test_a_code_for_missing_samples_is_refused_until_it_is_stated(read, code, rows):
