@@ -104,10 +104,8 @@ class _Finder:
         if not described:
             return Found()
         left = np.column_stack(lefts)
-        if (
-            np.isfinite(left).any() and np.nanvar(left) < _NOISELESS
-        ):  # only an experimenter makes such a channel
-            return Found(scripted=True)
+        if np.isfinite(left).any() and np.nanvar(left) < _NOISELESS:
+            return Found(scripted=True)  # only an experimenter makes such a channel
         return Found(described, numbers - left, size, recursive)
 
     def _recursive_residuals(self, values: np.ndarray) -> np.ndarray:
