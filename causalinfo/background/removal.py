@@ -208,4 +208,6 @@ def _repeats(series: TimeSeries, channel: int) -> bool:
     if series.aligned and not np.ptp(np.nan_to_num(values).reshape(series.n_trials, -1), axis=0).any():
         return True
     lengths = np.diff(np.flatnonzero(np.abs(np.diff(values)) > 0))
-    return len(lengths) > 3 and bool((lengths[2:] == lengths[:-2]).all())
+    # A price that is set every week switches regularly too, but to levels that something may drive.
+    has_two_levels = len(np.unique(values[np.isfinite(values)])) == 2
+    return has_two_levels and len(lengths) > 3 and bool((lengths[2:] == lengths[:-2]).all())

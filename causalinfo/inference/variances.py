@@ -53,7 +53,7 @@ def inflation(
         if timed:
             length = rows.features.shape[1]
             size = fft.next_fast_len(length, real=True)
-            # Long own pasts take up whole bands, and so would leave a feature outside the fit no slack.
+            # In a scan only the rows get the model's leverage, which spares transforming its predictors.
             seen = rows if fit.holds_features else rows._replace(predictors=rows.predictors[:0])
             waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in seen))
             concentration = by_frequency.add(waves, 2 / size, size / length)

@@ -184,6 +184,12 @@ def test_a_price_that_seldom_changes_is_a_cause():
     assert found.background.terms["price"] == ("a stimulus",) and found.pvalue < 1e-4
 
 
+def test_a_price_that_is_set_every_week_can_be_driven():
+    sales = np.random.default_rng(0).standard_normal(700)
+    found = transfer({"sales": sales, "price": np.repeat(delay(sales)[::7], 7)}, lags="auto")
+    assert found.pvalue < 1e-4
+
+
 def test_hum_whose_phase_differs_between_trials_is_no_link():
     phases = np.random.default_rng(1).uniform(0, 2 * np.pi, (40, 1, 1))
     data = linked(shape=(40, 200)) + 3 * np.sin(2 * np.pi * 50 / 250 * TIME[:200, None] + phases)
