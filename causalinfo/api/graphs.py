@@ -59,9 +59,8 @@ class Grapher:
         groups = suited_groups(self.study, plan, assignment)
         links = [link for _, group in groups for link in group]
         entries = []
-        if (
-            isinstance(self.test, Surrogates) and self.correction == "max"
-        ):  # all links' draws, and their ranks
+        if isinstance(self.test, Surrogates) and self.correction == "max":
+            # It keeps all links' draws, and their ranks.
             replace(self.test, early_stop=False).require_room(4 * len(links))
         for estimator, group in groups:
             examiner = Examiner(estimator, self.test, len(links), self._shared_null(), prepared)

@@ -17,10 +17,10 @@ from causalinfo.core.evoked import cell_means, delayed
 from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import MANY_TRIALS, Evoked, Found, Signals
 from causalinfo.data.series import TimeSeries
+from causalinfo.data.units import DAY, YEAR
 from causalinfo.execution.run import Run
 
-_DAY = 86_400
-_CALENDAR = _DAY, 7 * _DAY, 365.2425 * _DAY
+_CALENDAR = DAY, 7 * DAY, YEAR
 _RESPONSE_LAGS, _ROWS_A_RESPONSE_LAG = 32, 8
 _RESPONSE_CELLS = 2**24
 _WORTH_THREADS = 30_000  # samples

@@ -48,7 +48,9 @@ class Trials:
 
     def with_hum(self, known: Recursive) -> Recursive:
         """With the lines that stand out beside its season."""
-        left = [np.nan_to_num(self._less(each, Recursive(period=known.period))) for each in self.channels]
+        left, season = self.channels, Recursive(period=known.period)
+        if season.size:
+            left = [np.nan_to_num(self._less(each, season)) for each in left]
         found = known._replace(lines=wandering_lines(left, self.signals, known.lines))
         return known if found == known or self._is_spoilt(found, known) else found
 

@@ -12,7 +12,7 @@ WINDOW = 512  # samples over which a hum keeps its phase
 
 
 class Recursive(NamedTuple):
-    degree: int = -1  # 0 for a level, and 1 for a drift too
+    degree: int = -1  # 0 for a level, 1 for a drift too, and 2 for a bend
     lines: tuple[float, ...] = ()  # in cycles a sample
     period: int = 1  # of a season with a mean for each phase
 

@@ -26,11 +26,9 @@ class Reach(NamedTuple):
 
     def older(self, query: Query) -> Columns:
         """The conditions that the query lacks."""
-        channels = {channel for channel, _ in (*query.scope, *query.target)} - {
-            channel for channel, _ in query.source
-        }
-        side = lagged(sorted(channels), range(1, self.side + 1))
-        return tuple(column for column in side if column not in query.scope) + self.own_past(query)
+        sources = {channel for channel, _ in query.source}
+        side = sorted(self.widened(query.scope, query.target) - query.scope)
+        return tuple(column for column in side if column[0] not in sources) + self.own_past(query)
 
     def own_past(self, query: Query) -> Columns:
         """The target's lags beyond those of the side, and beyond the query's."""

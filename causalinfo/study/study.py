@@ -126,14 +126,10 @@ class Study:
     def with_levels_in_the_test(self, request: Request) -> "Study":
         """In short trials, levels that are too faint to be found can still pass for a link."""
         design, series = self.design, self.design.series
+        if request.test != "auto" or request.windowed or not has_many_trials(series):
+            return self
         is_short = max(design.depth, 2) + 2 <= np.median(series.lengths) <= _SHORT_TRIAL
-        has_levels = design.for_test().signals.recursive.degree >= 0
-        if (
-            has_levels
-            or request.windowed
-            or request.test != "auto"
-            or not (is_short and has_many_trials(series))
-        ):
+        if not is_short or design.for_test().signals.recursive.degree >= 0:
             return self
         signals = design.signals.copy()
         signals.tested = signals_of(series, signals.evoked, request.background, self.run, wary=True)
