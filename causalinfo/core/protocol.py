@@ -38,6 +38,11 @@ class Outcome(NamedTuple):
 
 
 Test = Callable[[Sequence[Query]], list[Outcome]]
+Forecast = Callable[[np.ndarray], np.ndarray]
+"""The target's expected value in each row, had the source's columns been moved by so much, as (row, column).
+
+Both are in the data's own units.
+"""
 
 
 class Estimator(ABC):
@@ -126,6 +131,10 @@ class Prepared(ABC):
     def local(self, query: Query) -> np.ndarray:
         """(row,): each row's share of the estimate, which is their mean."""
         raise ValueError(f"The {self.estimator.name} estimator gives no local values.")
+
+    def forecast(self, query: Query) -> Forecast:
+        """By the full model of a query with one target column."""
+        raise ValueError(f"The {self.estimator.name} estimator makes no forecasts, so it gives no effects.")
 
     def entropy(self, target: Columns, given: Columns) -> float:
         """H(target | given) in nats, in the data's own units."""
