@@ -10,6 +10,18 @@ from causalinfo.execution.run import Answer, Item, Run
 
 _GLOBAL_GENERATOR = threading.RLock()
 _COUNTS_TO_RESTORE: dict[int, int] = {}  # by thread
+_CPU_CELLS, _MOST_CELLS = 2**21, 2**29
+_BYTES_PER_CELL = 128  # twice what a batch takes at its peak
+
+
+def cells_at_once(device: torch.device) -> int:
+    """The size of a batch of fits, in folds × rows × columns."""
+    if device.type != "cuda":
+        return _CPU_CELLS
+    reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    fitting = max((torch.cuda.mem_get_info(device)[0] + reusable) // _BYTES_PER_CELL, 1)
+    # A power of two, so that small changes in the free memory leave the batches as they are.
+    return min(1 << (fitting.bit_length() - 1), _MOST_CELLS)
 
 
 @contextmanager
