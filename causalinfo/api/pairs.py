@@ -202,6 +202,7 @@ def measurement_fields(study: Study, estimator: Estimator, roles: Roles, found: 
     tested = (
         {} if found.outcome is None else found.outcome._asdict() | {"pvalue": float(found.outcome.pvalue)}
     )
+    tested.pop("parts", None)
     estimated = {"value": float(found.estimate.value), "diagnostics": dict(found.estimate.diagnostics)}
     return names | tested | estimated | record(study, estimator, found.notes)
 

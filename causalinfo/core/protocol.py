@@ -25,6 +25,14 @@ class Estimate(NamedTuple):
     diagnostics: Mapping[str, Any] = MappingProxyType({})
 
 
+class Parts(NamedTuple):
+    """The p-values of a flexible test's looks, by kind. The last two ask only about what a straight line leaves."""
+
+    linear_pvalue: float
+    curved_pvalue: float
+    variance_pvalue: float
+
+
 class Outcome(NamedTuple):
     """What one test found. Of a test with several looks, `statistic` and `df` are those of the best linear one."""
 
@@ -35,6 +43,7 @@ class Outcome(NamedTuple):
     null: np.ndarray | None = None
     textbook_pvalue: float | None = None
     notes: tuple[str, ...] = ()
+    parts: Parts | None = None
 
 
 Test = Callable[[Sequence[Query]], list[Outcome]]

@@ -24,7 +24,7 @@ class Answer(NamedTuple):
 
 def is_textbook(test: TestLike) -> bool:
     """Whether a test is asked for by a name under which other tools have it."""
-    return isinstance(test, str) and test not in ("auto", "features")
+    return isinstance(test, str) and test not in ("auto", "features", "learned")
 
 
 def answer(prepared: Prepared, queries: Sequence[Query], test: TestLike, family: int = 1) -> list[Answer]:

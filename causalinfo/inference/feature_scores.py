@@ -32,6 +32,21 @@ class Response(NamedTuple):
     spread: np.ndarray
 
 
+class Found(NamedTuple):
+    """What the looks that are not linear found."""
+
+    log_pvalues: np.ndarray  # (source, look)
+    shares: np.ndarray  # (look,)
+    at_spread: np.ndarray  # (look,)
+
+    def of(self, looks: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(source,): the log p-value of these looks together, which is 0 if there are none."""
+        shares = self.shares[looks]
+        if not len(shares):
+            return np.zeros(len(self.log_pvalues))
+        return combined(self.log_pvalues[:, looks], shares / shares.sum())
+
+
 class FeatureScores:
     """`target` is (row,) or (row, column), and `given` is (row, column). Rows are in time order.
 
@@ -91,7 +106,9 @@ class FeatureScores:
             for batch in np.split(members, range(size, len(members), size)):
                 block = Sources(np.stack([by_column(sources[index]) for index in batch]), self._fit)
                 linear = [self._grouped(block.linear, 1, each.mean) for each in self.responses]
-                both = np.column_stack([_equally(np.transpose(linear)), self._curved(block, self.responses)])
+                both = np.column_stack(
+                    [_equally(np.transpose(linear)), self._curved(block, self.responses).of()]
+                )
                 result[batch] = combined(both, np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
         return result
 
@@ -119,8 +136,11 @@ class FeatureScores:
         """The degrees of freedom that the linear looks leave."""
         return max(self.df - (1 if looks.scans else looks.n_nested), 1)
 
-    def curved_log_pvalue(self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray) -> float:
-        """Of the looks that are not linear: all of them at `source`, and the squares of the `far` columns."""
+    def curved_log_pvalues(self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray) -> np.ndarray:
+        """Of the looks that are not linear: all together, those at the mean, and those at the spread.
+
+        Every look is taken at `source`, and only the squares of the `far` columns.
+        """
         sources = Sources(by_column(source)[None], self._fit)
         # These looks ask only about what a straight line leaves, so no bias of that line can reach them.
         lines = linear_span(sources.linear[0])
@@ -129,19 +149,21 @@ class FeatureScores:
             Response(normalise(remove(response.mean, lines)), self._response(remove(residual, lines)).spread)
             for response, residual in zip(self.responses, self._residuals, strict=True)
         ]
-        near = self._curved(sources, responses)
+        found = self._curved(sources, responses)
+        near = np.concatenate([found.of(), found.of(~found.at_spread), found.of(found.at_spread)])
         if not len(far_lags):
-            return float(near[0])
+            return near
         squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
         each = [
             self._grouped(squares, np.sqrt(self._fit.slack.mean()), response.mean) for response in responses
         ]
         shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * by_delay(far_lags))
-        return float(combined(np.append(near, _equally(np.transpose(each))), shares))
+        near[:2] = combined(np.column_stack([near[:2], [_equally(np.transpose(each))] * 2]), shares)
+        return near
 
-    def _curved(self, sources: Sources, responses: Sequence[Response]) -> np.ndarray:
-        """(source,): the log p-value of the curves, the products and the spread."""
-        found, shares = [], []
+    def _curved(self, sources: Sources, responses: Sequence[Response]) -> Found:
+        """The curves, the products and the spread."""
+        found, shares, at_spread = [], [], []
         for response in responses:
             for look in sources.looks(self._partners, response.mean):
                 if look.at_spread and not self._spread:
@@ -152,7 +174,8 @@ class FeatureScores:
                 )
                 found.append(_best_of(log_pvalues, look.n_rivals))
                 shares += [look.share / log_pvalues.shape[1] / len(self.responses)] * log_pvalues.shape[1]
-        return combined(np.hstack(found), np.array(shares) / sum(shares))
+                at_spread += [look.at_spread] * log_pvalues.shape[1]
+        return Found(np.hstack(found), np.array(shares), np.array(at_spread))
 
     def _grouped(
         self, groups: np.ndarray, discount: np.ndarray | float, residual: np.ndarray, df: float = 0

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from causalinfo.core.design import Design
-from causalinfo.core.protocol import Outcome
+from causalinfo.core.protocol import Outcome, Parts
 from causalinfo.core.query import Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
@@ -17,6 +17,8 @@ from causalinfo.inference.panels import has_short_units, in_a_short_panel
 from causalinfo.inference.reach import Reach
 
 _FEW_SPANS = 20  # rows × (1 − root)
+# The estimators of a comparison share their design, and so need this test only once.
+_OUTCOMES = WeakKeyDictionary[Design, dict[Query, Outcome]]()
 
 
 class FlexibleTest:
@@ -25,22 +27,24 @@ class FlexibleTest:
     def __init__(self, design: Design, run: Run) -> None:
         self.linear = LinearTest(design, run)
         self.design, self.run, self.reaches = self.linear.design, run, self.linear.reaches
+        self._found = _OUTCOMES.setdefault(design, {})
 
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
         design, groups = self.design, defaultdict[object, list[Query]](list)
-        for query in queries:
+        for query in (query for query in queries if query not in self._found):
             reach = self.reaches.of(query)
             fit = query.target, query.given, reach, reach.older(query), _with_background(design, query.source)
             groups[fit].append(query)
-        # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
-        biased = in_a_short_panel(design, queries) or [q for q in queries if _wanders(design, q.source)]
-        plain = dict(zip(biased, self.linear.evidence(biased), strict=True))
-        found: dict[Query, Outcome] = {}
-        for outcomes in self.run.map(partial(self._group, plain), list(groups.values())):
-            found |= outcomes
-        return [found[query] for query in queries]
+        for outcomes in self.run.map(self._group, list(groups.values())):
+            self._found.update(outcomes)
+        return [self._found[query] for query in queries]
 
-    def _group(self, plain: dict[Query, Evidence], members: Sequence[Query]) -> dict[Query, Outcome]:
+    def _group(self, members: Sequence[Query]) -> dict[Query, Outcome]:
+        # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
+        biased = in_a_short_panel(self.design, members) or [
+            query for query in members if _wanders(self.design, query.source)
+        ]
+        plain = dict(zip(biased, self.linear.evidence(biased), strict=True))
         reach = self.reaches.of(members[0])
         design = self.reaches.rows(reach)
         scores = scores_for(design, members[0], reach)
@@ -63,11 +67,12 @@ class FlexibleTest:
             (smooth,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
             linear = max(linear or smooth, smooth)
         far = tuple(column for column in scanned if column not in query.source)
-        curved = scores.curved_log_pvalue(
+        curved, *by_kind = scores.curved_log_pvalues(
             design.numbers(query.source), design.numbers(far), np.array(design.number_lags(far))
         )
         both = combined(np.array([linear.log_pvalue, curved]), np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
-        return linear._replace(log_pvalue=float(both)).outcome()
+        parts = Parts(*np.exp([linear.log_pvalue, *by_kind]).tolist())
+        return linear._replace(log_pvalue=float(both)).outcome()._replace(parts=parts)
 
 
 def scores_for(
