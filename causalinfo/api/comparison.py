@@ -60,7 +60,7 @@ def compare(
     progress: bool | None = None,
     checkpoint: CheckpointPath = None,
 ) -> Comparison:
-    """The network by each estimator that suits the data, and how far they agree.
+    """The network by each estimator that suits the data, with intervals, and their consensus.
 
     `estimators` lists names or settings objects, or maps labels to them. By default each target gets those
     that suit its kind. The other options are those of `network`.
@@ -77,7 +77,7 @@ def compare(
         networks = {}
         for name, assignment in offered.items():
             seen = study.seen_by(next(iter(assignment.values())), request)
-            grapher = Grapher(seen, nodes, workers, test, alpha, correction)
+            grapher = Grapher(seen, nodes, workers, test, alpha, correction, appraised=True)
             kept = [_answerable(study, plan, assignment) for plan in plans]
             if reasons := list(dict.fromkeys(reason for _, reason in kept if reason)):
                 left_out[name] = " ".join(filter(None, [left_out.get(name), reasons[0]]))

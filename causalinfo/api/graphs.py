@@ -38,6 +38,7 @@ class Grapher:
     test: TestLike
     alpha: float
     correction: str
+    appraised: bool = False
 
     def __post_init__(self) -> None:
         if self.test is None and self.correction == "max":
@@ -63,7 +64,9 @@ class Grapher:
             # It keeps all links' draws, and their ranks.
             replace(self.test, early_stop=False).require_room(4 * len(links))
         for estimator, group in groups:
-            examiner = Examiner(estimator, self.test, len(links), self._shared_null(), prepared)
+            examiner = Examiner(
+                estimator, self.test, len(links), self._shared_null(), prepared, self.appraised
+            )
             entries += examine(self.workers, self.study.design, examiner, [link.query for link in group])
         sheet = tabulate(entries)
         return Network(

@@ -14,7 +14,7 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.data.series import TimeSeries
 from causalinfo.execution.run import Run
 
-_JACKKNIFE_BLOCKS = 10
+_STRETCHES = 10
 
 
 class Estimate(NamedTuple):
@@ -64,6 +64,8 @@ class Estimator(ABC):
     """The widest scope that it handles well. A network that is wider conditions on each target's parents."""
     linear: ClassVar[bool] = False
     """Whether it sees linear dependence alone, so that linear criteria are enough to choose its lags."""
+    predictive: ClassVar[bool] = True
+    """Whether its entropies are a model's loss on rows like these, by which it can be ranked among others."""
 
     @property
     def textbook(self) -> bool:
@@ -129,13 +131,29 @@ class Prepared(ABC):
         return np.array([refit(draw) for draw in self.run.each(draws, "surrogates")])
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
-        """A confidence interval. This is the jackknife over blocks of time, which repeats no row."""
-        block = np.arange(self.design.n_rows) * _JACKKNIFE_BLOCKS // self.design.n_rows
-        rests = (self.design.subset(block != left_out) for left_out in range(_JACKKNIFE_BLOCKS))
-        values = [self.estimator.prepare(rest, self.run).estimate([query])[0].value for rest in rests]
-        margin = stdtrit(len(values) - 1, (1 + level) / 2) * np.sqrt((len(values) - 1) * np.var(values))
+        """A confidence interval, from how the local values vary between stretches of time.
+
+        Without local values it takes the jackknife, which refits the model without each stretch in turn.
+        """
         value = self.estimate([query])[0].value
-        return float(value - margin), float(value + margin)
+        if np.isinf(value):
+            return value, value
+        stretch = np.arange(self.design.n_rows) * _STRETCHES // self.design.n_rows
+        try:
+            local = self.local(query)
+            values = [local[stretch != left_out].mean() for left_out in range(_STRETCHES)]
+        except ValueError:
+            rests = (self.design.subset(stretch != left_out) for left_out in range(_STRETCHES))
+            values = [self.estimator.prepare(rest, self.run).estimate([query])[0].value for rest in rests]
+        reach = stdtrit(_STRETCHES - 1, (1 + level) / 2)
+        margin = reach * np.sqrt((_STRETCHES - 1) * np.var(values))
+        # A fit can miss a link that is this weak altogether, and can fall below zero, where no truth lies.
+        unseen = 2 * reach**2 / self.design.n_rows
+        return float(value - margin), float(max(value, 0) + max(margin, unseen))
+
+    def intervals(self, queries: Sequence[Query], level: float) -> list[tuple[float, float]]:
+        """For the links of a network, where an estimator may share the work."""
+        return [self.interval(query, level) for query in self.run.each(queries, "intervals")]
 
     def local(self, query: Query) -> np.ndarray:
         """(row,): each row's share of the estimate, which is their mean."""

@@ -52,7 +52,7 @@ def save(
 def kinds(result: Result) -> dict[str, Painter]:
     """The figures that a result has, by name."""
     if isinstance(result, Comparison):
-        return {"links": estimators.links, "scatter": estimators.scatter}
+        return {"links": estimators.links, "graph": estimators.consensus, "scatter": estimators.scatter}
     if isinstance(result, FoundBackground):
         return {"background": over_data}
     if isinstance(result, Decomposition):
@@ -95,6 +95,8 @@ def _painter(result: Result, kind: str | None) -> Painter:
 def _size(result: Any, painter: Painter) -> tuple[float, float]:
     if painter in (estimators.scatter, pair.orders):
         return 5.8, 3.8
+    if painter is estimators.consensus:
+        return _size(result.consensus, graph)
     if painter not in (arrays.matrix, arrays.image, graph):
         return 7.5, 4.4
     return (9.5, 8) if result.value.sizes.get("source", 1) > _MANY_NODES else (6.4, 4.6)

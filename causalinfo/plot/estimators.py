@@ -1,11 +1,13 @@
 """Estimators against each other."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from causalinfo.plot.graph import graph
 from causalinfo.plot.style import (
     COLOURS,
     GREY,
@@ -21,26 +23,23 @@ from causalinfo.plot.style import (
 from causalinfo.results.comparison import Comparison
 
 
+def consensus(comparison: Comparison, ax: Axes, **options: Any) -> None:
+    """The graph of the consensus."""
+    graph(comparison.consensus, ax, **options)
+
+
 def links(comparison: Comparison, ax: Axes, *, most: int = 15) -> None:
-    """Each estimator's value for the `most` links that were found most often, filled where it is significant."""
-    table, first = comparison.by_link(), comparison[comparison.estimators[0]]
-    votes = table.xs("significant", axis=1, level=1).eq(True).sum(axis=1)
-    strength = table.xs("value", axis=1, level=1).mean(axis=1)
-    top = table.iloc[np.lexsort((-strength, -votes))[:most]]
+    """Each estimator's value and interval for the `most` leading links, filled where its test found the link."""
+    table, first = comparison.by_link(), comparison.consensus
+    top = table.iloc[comparison.ranked().index[:most]]
     rows, entries = np.arange(len(top)), []
     for i, name in enumerate(comparison):
-        colour, marker = COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)]
+        colour, marker, own = COLOURS[i % len(COLOURS)], MARKERS[i % len(MARKERS)], top[name]
         height = rows + 0.7 * (i + 0.5) / len(comparison) - 0.35
-        faces = np.where(top[name, "significant"].eq(True), colour, "white")
-        ax.scatter(
-            top[name, "value"],
-            height,
-            min(36, 400 / len(top)),
-            faces,
-            marker=marker,
-            edgecolors=colour,
-            zorder=3,
-        )
+        faces, size = np.where(own["significant"].eq(True), colour, "white"), min(36, 400 / len(top))
+        ax.scatter(own["value"], height, size, faces, marker=marker, edgecolors=colour, zorder=3)
+        if "low" in own:
+            ax.hlines(height, own["low"], own["high"], colour, linewidth=1)
         entries.append(key(literal(name), color=colour, marker=marker))
     for row in rows[::2]:
         ax.axhspan(row - 0.5, row + 0.5, color="#f2f2f2", linewidth=0)

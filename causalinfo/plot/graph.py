@@ -1,9 +1,9 @@
 """A network as nodes and arrows."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
@@ -13,6 +13,13 @@ from causalinfo.results import text
 from causalinfo.results.graph import Network
 
 Positions = Mapping[str, tuple[float, float]]
+
+_SORTS = {
+    "linear": ("Linear", COLOURS[0]),
+    "curved": ("Curved", COLOURS[2]),
+    "variance": ("On the variance", COLOURS[3]),
+    "inhibitory": ("Inhibitory", COLOURS[1]),
+}
 
 
 def graph(network: Network, ax: Axes, *, positions: Positions | None = None, most: int = 100) -> None:
@@ -57,17 +64,13 @@ def _edges(ax: Axes, network: Network, places: Positions, size: float, most: int
     largest = links["value"].replace(np.inf, np.nan).max()
     widest = np.clip(12 / np.sqrt(len(links)), 1.2, 4)
     widths = widest * (0.2 + 0.8 * (links["value"] / largest).fillna(1).clip(0, 1))
-    inhibits = links.get("sign", pd.Series(0, links.index)).lt(0) & network.directed
-    for source, target, width, negative in zip(
-        links["source"], links["target"], widths, inhibits, strict=True
-    ):
+    sorts = [_sort(link) if network.directed else "" for link in links.to_dict("records")]
+    for source, target, width, sort in zip(links["source"], links["target"], widths, sorts, strict=True):
         (x, y), (u, v) = places[source], places[target]
         # Both directions of a pair bend towards the centre, by different amounts.
         bend = -0.25 if x * v > y * u else 0.1
         style = (
-            _arrow(size, bend, negative)
-            if network.directed
-            else {"arrowstyle": "-", "color": GREY, "ls": ":"}
+            _arrow(size, bend, sort) if network.directed else {"arrowstyle": "-", "color": GREY, "ls": ":"}
         )
         ax.add_patch(
             FancyArrowPatch(places[source], places[target], lw=width, shrinkA=size, shrinkB=size, **style)
@@ -76,9 +79,16 @@ def _edges(ax: Axes, network: Network, places: Positions, size: float, most: int
     label = f"{measure_name(network.measure)}\nup to {text.number(links['value'].max())} nats{part}"
     look = {"color": COLOURS[0], "linestyle": "-"} if network.directed else {"linestyle": ":"}
     entries = [key(label, linewidth=widths.max(), **look)]
-    return entries + [key("Inhibitory", color=COLOURS[1], linestyle="-")] * bool(inhibits.any())
+    return entries + [
+        key(name, color=colour, linestyle="-") for sort, (name, colour) in _SORTS.items() if sort in sorts
+    ]
 
 
-def _arrow(size: float, bend: float, inhibits: bool) -> dict[str, object]:
+def _sort(link: Mapping[Any, Any]) -> str:
+    return "inhibitory" if link.get("sign", 0) < 0 else link.get("kind", "")
+
+
+def _arrow(size: float, bend: float, sort: str) -> dict[str, object]:
     shape = {"arrowstyle": "-|>", "connectionstyle": f"arc3,rad={bend}", "mutation_scale": 1.5 * size}
-    return shape | {"color": COLOURS[int(inhibits)], "alpha": 0.85, "joinstyle": "miter", "zorder": 2}
+    colour = _SORTS[sort][1] if sort else COLOURS[0]
+    return shape | {"color": colour, "alpha": 0.85, "joinstyle": "miter", "zorder": 2}

@@ -14,11 +14,12 @@ import numpy as np
 
 import causalinfo
 from causalinfo import plot
-from causalinfo.report.disagreements import disagreements, findings, sharing_a_test
+from causalinfo.report.disagreements import disagreements
 from causalinfo.report.methods import describe
 from causalinfo.results import text
 from causalinfo.results.base import Result
 from causalinfo.results.comparison import Comparison
+from causalinfo.results.drawing import KINDS
 from causalinfo.results.links import formatted
 
 _MOST_ROWS = 2000
@@ -26,7 +27,7 @@ _MOST_ROWS = 2000
 
 def write(comparison: Comparison, path: str | PathLike[str]) -> None:
     """The page holds its figures and styles, runs no script and fetches nothing."""
-    first, links = comparison[comparison.estimators[0]], findings(comparison)
+    links = _links(comparison)
     values = np.array([network.value for network in comparison.networks.values()])
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters |= {
@@ -39,17 +40,25 @@ def write(comparison: Comparison, path: str | PathLike[str]) -> None:
         resources.files(__name__).joinpath("page.jinja").read_text("utf-8")
     ).render(
         comparison=comparison,
-        first=first,
-        found=[link for link in links if link.found_by],
-        others=[link for link in links if not link.found_by],
+        first=comparison.consensus,
+        found=[link for link in links if link["significant"]],
+        others=[link for link in links if not link["significant"]],
         most_rows=_MOST_ROWS,
         largest=values[np.isfinite(values)].max(initial=0),
         disagreements=disagreements(comparison, links),
-        sharing_a_test=sharing_a_test(comparison),
+        kinds=KINDS,
         methods=describe(comparison),
         version=causalinfo.__version__,
     )
     Path(path).expanduser().write_text(page, encoding="utf-8")
+
+
+def _links(comparison: Comparison) -> list[dict[Any, Any]]:
+    """The leading links first, each with its values and intervals as text."""
+    frame, cells = comparison.ranked(), comparison.cells()
+    frame["text"] = text.with_intervals(frame["value"], frame["low"], frame["high"])
+    frame["cells"] = cells.to_dict("records")
+    return frame.to_dict("records")
 
 
 def _figure(result: Result, kind: str, **options: Any) -> str:

@@ -105,7 +105,8 @@ class Methods(NamedTuple):
 
 def describe(comparison: Comparison) -> Methods:
     networks = list(comparison.networks.values())
-    sentences = [*_design(networks[0]), *map(_estimator, networks), *_inference(networks[0])]
+    sentences = [*_design(networks[0]), *map(_estimator, networks)]
+    sentences += [*_consensus(comparison), *_inference(networks[0])]
     paragraphs = [
         " ".join(sentences),
         *[DEFAULT_TEST] * any(TEST_NAME in (each.test or "") for each in networks),
@@ -139,12 +140,21 @@ def _estimator(network: Network) -> str:
     return f"The {network.estimator} estimator used {method}. Its settings were {network.settings}{test}."
 
 
+def _consensus(comparison: Comparison) -> list[str]:
+    sentences = []
+    if len(comparison) > 1:
+        sentences.append("Each link's value was taken from the estimator that best predicted held-out data.")
+    if len(comparison) > 1 and comparison.consensus.test:
+        sentences.append("The distinct tests were merged by the Cauchy combination (Liu and Xie, 2020).")
+    return sentences
+
+
 def _inference(network: Network) -> list[str]:
     if not network.test:
         return ["No test was run."]
     criterion = _CORRECTIONS[network.correction].format(f"{network.alpha:g}")
     coupling = "Instantaneous coupling was tested likewise, as a family of its own."
     return [
-        f"Within each estimator, links were declared significant {criterion}.",
+        f"Links were declared significant {criterion}.",
         *[coupling] * bool(network.coupling),
     ]

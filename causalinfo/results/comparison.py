@@ -1,7 +1,9 @@
 """Several estimators on the same links."""
 
+import html
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from os import PathLike
 from typing import Any
@@ -12,17 +14,23 @@ import xarray as xr
 
 from causalinfo.results import text
 from causalinfo.results.base import Result
+from causalinfo.results.consensus import consensus_of
+from causalinfo.results.drawing import drawn
 from causalinfo.results.graph import Network
 from causalinfo.results.links import as_html, as_text, formatted
 
 _TEST_COLUMNS = ("value", "pvalue", "adjusted_pvalue")
 _IGGC_COLUMNS = ("iggc", "iggc_nats")
-_LEGEND = "Each cell is the value (and its p-value); * marks a link that the estimator found."
+_DISAGREEMENTS_PRINTED = 6
+_LEGEND = "Each estimator's value [95% interval]; * marks a link that its own test found."
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Comparison(Result):
-    """`comparison[name]` is one estimator's network. All share their rows, lags and conditioning sets."""
+    """`consensus` is the answer, and `comparison[name]` one estimator's network.
+
+    All share their rows, lags and conditioning sets.
+    """
 
     networks: Mapping[str, Network]
     left_out: Mapping[str, str]
@@ -39,6 +47,16 @@ class Comparison(Result):
 
     def __len__(self) -> int:
         return len(self.networks)
+
+    @cached_property
+    def consensus(self) -> Network:
+        """For each link: one p-value over all estimators, one value with its interval, and its `kind`."""
+        return consensus_of(self.networks)
+
+    @property
+    def edges(self) -> list[tuple[str, str]]:
+        """The links that the consensus finds, as (source, target)."""
+        return self.consensus.edges
 
     @property
     def estimators(self) -> tuple[str, ...]:
@@ -61,11 +79,18 @@ class Comparison(Result):
 
     def by_link(self) -> pd.DataFrame:
         """The networks' own tables side by side: rows are (source, target), columns (estimator, quantity)."""
-        frames = {name: net.to_frame().set_index(["source", "target"]) for name, net in self.networks.items()}
-        return pd.concat(frames, axis=1)
+        return pd.concat({name: _by_link(net) for name, net in self.networks.items()}, axis=1)
+
+    def _across(self, quantity: str) -> pd.DataFrame:
+        """(link, estimator)."""
+        links = self.by_link()
+        return pd.DataFrame({name: links[name].get(quantity, np.nan) for name in self}, links.index)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row a link: each estimator's value in nats and p-values, IGGC, and which estimators found it."""
+        """One row a link: each estimator's value in nats and p-values, IGGC, and which estimators found it.
+
+        Then follow each estimator's interval, and the consensus in the columns that have no prefix.
+        """
         links = self.by_link()
         frame = pd.DataFrame(
             {f"{name}_{column}": links[name, column] for name in self for column in _TEST_COLUMNS}
@@ -73,9 +98,18 @@ class Comparison(Result):
         for name in _IGGC_COLUMNS:
             if (array := self._diagnostic(name)) is not None:
                 frame[name] = array.to_series()
-        found = links.xs("significant", axis=1, level=1).eq(True)
+        found = self._across("significant").eq(True)
         frame["found_by"] = [", ".join(found.columns[row]) for row in found.to_numpy(bool)]
-        return frame.reset_index()
+        ends = {f"{name}_{end}": links[name].get(end, np.nan) for name in self for end in ("low", "high")}
+        return frame.assign(**ends).join(_by_link(self.consensus)).reset_index()
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """The links where two estimators' intervals do not meet, with the `lower` and the `higher` of the two."""
+        low, high = self._across("low"), self._across("high")
+        apart = low.max(axis=1) > high.min(axis=1)
+        ends = {"lower": high[apart].idxmin(axis=1), "higher": low[apart].idxmax(axis=1)}
+        return pd.DataFrame(ends).reset_index()
 
     @property
     def agreement(self) -> pd.DataFrame:
@@ -88,11 +122,20 @@ class Comparison(Result):
         index = pd.MultiIndex.from_tuples(pairs, names=["first", "second"])
         return pd.DataFrame(rows, index, ["rank_correlation", "overlap"], dtype=float)
 
+    @property
+    def sharing_a_test(self) -> list[list[str]]:
+        """The groups of estimators whose p-values are one and the same, so that they cannot confirm each other."""
+        groups: dict[bytes, list[str]] = {}
+        for name, network in self.networks.items():
+            groups.setdefault(network.pvalue.values.tobytes(), []).append(name)
+        return [names for names in groups.values() if len(names) > 1 and self.consensus.test]
+
     def to_dict(self) -> dict[str, Any]:
         from causalinfo.results.export import plain
 
-        tables = {"links": self.to_frame().to_dict("records"), "agreement": self.agreement}
-        return plain(tables) | super().to_dict()
+        links = self.to_frame().to_dict("records")
+        tables = {"edges": self.edges, "links": links, "agreement": self.agreement}
+        return plain(tables | {"consensus": self.consensus}) | super().to_dict()
 
     def report(self, path: str | PathLike[str]) -> None:
         """Writes one self-contained HTML page: findings, disagreements, diagnostics and a methods paragraph."""
@@ -109,55 +152,59 @@ class Comparison(Result):
         )
 
     def headline(self) -> str:
-        first = self[self.estimators[0]]
-        found = int((self.to_frame()["found_by"] != "").sum())
+        net, n_links = self.consensus, len(self.consensus.to_frame())
+        found = f"{len(net.edges)} of {n_links} links found ({net.criterion()})"
         return (
-            f"{first.measure.replace('_', ' ').capitalize()} in nats, order {first.lags}, {first.n_rows:,} rows: "
-            f"{found} of {len(self.by_link())} links found ({first.criterion()})"
+            f"{net.measure.replace('_', ' ').capitalize()} in nats, order {net.lags}, {net.n_rows:,} rows: "
+            + (found if net.test else f"{n_links} links, not tested")
         )
 
+    def ranked(self) -> pd.DataFrame:
+        """`to_frame()` with the links that the consensus finds first, and then the strongest."""
+        return self.to_frame().sort_values(["significant", "value"], ascending=False, kind="stable")
+
+    def cells(self) -> pd.DataFrame:
+        """Each estimator's value and interval as text, for the rows of `ranked()`."""
+        frame = self.ranked()
+        return pd.DataFrame({name: _cells(frame, name) for name in self}, frame.index)
+
     def summary(self) -> pd.DataFrame:
-        """Each link as text, those that most estimators found first."""
-        links = self.by_link()
-        found, pvalues = (links.xs(column, axis=1, level=1) for column in ("significant", "pvalue"))
-        found = found.eq(True)
-        cells = {name: list(map(_cell, links[name, "value"], pvalues[name], found[name])) for name in self}
-        frame = self.to_frame()
-        frame = frame[["source", "target"]].assign(**cells).join(formatted(frame.filter(_IGGC_COLUMNS)))
-        return frame.iloc[np.lexsort([pvalues.min(axis=1), -found.sum(axis=1)])]
+        """Each link as text, the leading ones first."""
+        frame = self.ranked()
+        columns = [frame[["source", "target"]], self.cells(), formatted(frame.filter(_IGGC_COLUMNS))]
+        return pd.concat(columns, axis=1)
 
     def footer(self) -> str:
-        lines = [
-            f"Instantaneous coupling, {names}: {edges}"
-            for edges, names in _holders(
-                {
-                    name: [net.coupling.listing("↔", most=4)]
-                    for name, net in self.networks.items()
-                    if net.coupling and net.coupling.test
-                }
-            ).items()
-        ]
+        lines, coupling = [], self.consensus.coupling
+        if coupling and coupling.test:
+            lines.append(f"Instantaneous coupling: {coupling.listing('↔')}")
+        arrow, apart = "→" if self.consensus.directed else "↔", self.disagreements
+        for source, target, lower, higher in apart.head(_DISAGREEMENTS_PRINTED).itertuples(index=False):
+            lines.append(f"Disagreement on {source} {arrow} {target}: {lower} is clearly below {higher}.")
+        if len(apart) > _DISAGREEMENTS_PRINTED:
+            lines.append(
+                f"... and on {len(apart) - _DISAGREEMENTS_PRINTED} more links; see `.disagreements`."
+            )
         lines += [f"Left out, {name}: {reason}" for name, reason in self.left_out.items()]
         lines += [
-            f"Note: {first} and {second} share one test, so they find the same links; their values are their own."
-            for first, second in combinations(self, 2)
-            if self[first].test and self[first].pvalue.equals(self[second].pvalue)
+            f"Note: {' and '.join(names)} share one test, so they find the same links; their values are their own."
+            for names in self.sharing_a_test
         ]
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
     def __str__(self) -> str:
-        agreement = as_text(self.agreement.reset_index())
-        parts = [
-            self.headline(),
-            f"{as_text(self.summary())}\n{_LEGEND}",
-            agreement and f"Agreement\n{agreement}",
-            self.footer(),
-        ]
-        return "\n\n".join(filter(None, parts))
+        details = f"{_LEGEND}\n{as_text(self.summary())}"
+        return "\n\n".join(filter(None, [self.headline(), drawn(self.consensus), details, self.footer()]))
 
     def _repr_html_(self) -> str:
-        agreement = as_html("Agreement", self.agreement.reset_index(), self.footer())
-        return as_html(self.headline(), self.summary(), _LEGEND) + agreement
+        lead = f"<p><strong>{html.escape(self.headline())}</strong></p>"
+        return f"{lead}<pre>{html.escape(drawn(self.consensus))}</pre>" + as_html(
+            _LEGEND, self.summary(), self.footer()
+        )
+
+
+def _by_link(network: Network) -> pd.DataFrame:
+    return network.to_frame().set_index(["source", "target"])
 
 
 def _holders(statements: Mapping[str, Iterable[str]]) -> dict[str, str]:
@@ -169,11 +216,10 @@ def _holders(statements: Mapping[str, Iterable[str]]) -> dict[str, str]:
     return {statement: ", ".join(names) for statement, names in holders.items()}
 
 
-def _cell(value: float, pvalue: float, found: bool) -> str:
-    if np.isnan(value):
-        return ""
-    tested = "" if np.isnan(pvalue) else f" ({text.probability(pvalue)})"
-    return text.number(value) + tested + ("*" if found else " ")
+def _cells(frame: pd.DataFrame, name: str) -> list[str]:
+    values = text.with_intervals(*(frame[f"{name}_{column}"] for column in ("value", "low", "high")))
+    found = (name in names.split(", ") for names in frame["found_by"])
+    return [value + ("*" if is_found else " ") for value, is_found in zip(values, found, strict=True)]
 
 
 def _agreement(first: pd.DataFrame, second: pd.DataFrame) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from causalinfo.results.links import Links
 if TYPE_CHECKING:
     import networkx as nx
 
-_SHOWN_DIAGNOSTICS = ("sign", "bits_per_spike")
+_SHOWN_DIAGNOSTICS = ("low", "high", "kind", "estimator", "sign", "bits_per_spike")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -41,6 +41,21 @@ class Network(Links):
     @property
     def directed(self) -> bool:
         return self.measure != "instantaneous_exchange"
+
+    @property
+    def low(self) -> xr.DataArray | None:
+        """The lower end of each value's 95% interval. Only the networks of a comparison have intervals."""
+        return self.diagnostics.get("low")
+
+    @property
+    def high(self) -> xr.DataArray | None:
+        """The upper end of that interval."""
+        return self.diagnostics.get("high")
+
+    @property
+    def kind(self) -> xr.DataArray | None:
+        """In a consensus, whether each link that was found is "linear", "curved" or on the "variance"."""
+        return self.diagnostics.get("kind")
 
     @property
     def net(self) -> xr.DataArray:

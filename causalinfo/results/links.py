@@ -9,7 +9,7 @@ import xarray as xr
 from causalinfo.results import text
 from causalinfo.results.base import Finding
 
-_ROWS_SHOWN = 30
+ROWS_SHOWN = 30
 _CORRECTION_NAMES = {
     "fdr": "false discovery rate",
     "holm": "Holm, family-wise",
@@ -84,11 +84,11 @@ def formatted(frame: pd.DataFrame) -> pd.DataFrame:
 def as_text(frame: pd.DataFrame) -> str:
     if frame.empty:
         return ""
-    more = f"\n... and {len(frame) - _ROWS_SHOWN} more; see to_frame()" if len(frame) > _ROWS_SHOWN else ""
-    return formatted(frame.head(_ROWS_SHOWN)).to_string(index=False) + more
+    more = f"\n... and {len(frame) - ROWS_SHOWN} more; see to_frame()" if len(frame) > ROWS_SHOWN else ""
+    return formatted(frame.head(ROWS_SHOWN)).to_string(index=False) + more
 
 
 def as_html(headline: str, frame: pd.DataFrame, footer: str) -> str:
-    table = "" if frame.empty else formatted(frame).to_html(index=False, max_rows=_ROWS_SHOWN, border=0)
+    table = "" if frame.empty else formatted(frame).to_html(index=False, max_rows=ROWS_SHOWN, border=0)
     lines = "<br>".join(html.escape(line) for line in footer.splitlines())
     return f"<div><p><strong>{html.escape(headline)}</strong></p>{table}<p><small>{lines}</small></p></div>"

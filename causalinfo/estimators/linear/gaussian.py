@@ -14,15 +14,17 @@ from causalinfo.core.query import Column, Columns, Query, present
 from causalinfo.core.signals import within_gaps
 from causalinfo.estimators.linear import dumitrescu_hurlin, textbook
 from causalinfo.estimators.linear.effects import Effects, columns_of, effects_of, ratios_of
-from causalinfo.estimators.linear.intervals import index_interval
+from causalinfo.estimators.linear.intervals import index_interval, jackknife_interval
 from causalinfo.estimators.linear.sparse import Selection, is_crowded, sparse_order_scores
 from causalinfo.estimators.linear.surrogates import SurrogateProducts, surrogate_products
 from causalinfo.execution.run import Run
+from causalinfo.inference.jackknife import row_groups
 from causalinfo.inference.linear_test import LinearTest
 from causalinfo.numerics.gram import Gram, invert_triangle
 
 _SPARSE_CEILING, _ORDER_WITHIN_REACH = 10, 5
 _USUAL_LEVEL = 0.05
+_REFITS = 16
 _SPARSE = "The fit is sparse: each link is conditioned on the columns that a stepwise search kept."
 _EXTREMES = {
     np.inf: Estimate(np.inf, ("The source predicts the target exactly, so the index is infinite.",)),
@@ -165,6 +167,18 @@ class LeastSquares(Prepared):
         low, high = index_interval(self.design, self.gram([query]), columns, index, n_tested, level)
         return low / 2, high / 2
 
+    def intervals(self, queries: Sequence[Query], level: float) -> list[tuple[float, float]]:
+        """Each refit of the jackknife serves all the queries."""
+        groups = row_groups(self.design, _REFITS)
+        if self.design.n_rows - np.bincount(groups).max() < max(map(_width, queries)) + self.design.n_means:
+            return [(0.0, np.inf)] * len(queries)  # without a group, too few rows are left to fit
+        rests = (self.design.subset(groups != group) for group in range(groups.max() + 1))
+        refits = [self.nats(effects_of(Gram(rest, columns_of(queries)), queries).ratios) for rest in rests]
+        return [
+            jackknife_interval(each.value, others, len(query.source) * len(query.target), level)
+            for query, each, others in zip(queries, self.estimate(queries), np.transpose(refits), strict=True)
+        ]
+
     def local(self, query: Query) -> np.ndarray:
         gram = self.gram([query])
         reduced, full = (self._surprise(gram, query.target, each) for each in (query.given, query.predictors))
@@ -254,6 +268,9 @@ class SparseFit(Prepared):
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
         return self._dense.interval(self.narrowed([query])[0], level)
+
+    def intervals(self, queries: Sequence[Query], level: float) -> list[tuple[float, float]]:
+        return self._dense.intervals(self.narrowed(queries), level)
 
     def local(self, query: Query) -> np.ndarray:
         return self._dense.local(self.narrowed([query])[0])

@@ -1,6 +1,6 @@
 """Confidence intervals for log variance ratios, which are skewed and cannot fall below zero."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from scipy.special import chdtr, chndtrinc, ndtr, stdtrit
@@ -21,16 +21,22 @@ def index_interval(
     n_tested: int,
     level: float,
 ) -> tuple[float, float]:
-    """For an `index` of the columns' root that is zero when `n_tested` coefficients are.
-
-    The estimate is taken as a scaled noncentral χ². Its scale comes from the jackknife over trials or time,
-    so it holds for dependent rows and changing variance.
-    """
+    """For an `index` of the columns' root that is zero when `n_tested` coefficients are."""
     root = gram.root(columns)
-    value = index(root)
+    rests = map(index, _roots_without_each_group(design, gram, columns, root))
+    return jackknife_interval(index(root), rests, n_tested, level)
+
+
+def jackknife_interval(
+    value: float, without_each_group: Iterable[float], n_tested: int, level: float
+) -> tuple[float, float]:
+    """The estimate is taken as a scaled noncentral χ².
+
+    Its scale comes from the jackknife over trials or time, so it holds for dependent rows and changing variance.
+    """
     if not 0 < value < np.inf:
         return value, value
-    rests = [index(rest) for rest in _roots_without_each_group(design, gram, columns, root)]
+    rests = list(without_each_group)
     variance = (len(rests) - 1) * np.var(rests)
     # The jackknife counts the quadratic term twice: variance = 4 scale × value + 2 n_tested × scale².
     scale = variance / (2 * value + np.sqrt(4 * value**2 + 2 * n_tested * variance))
