@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import re
 import textwrap
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -45,9 +46,14 @@ def field_lines(cls):
 
 def member_lines(cls):
     for name, member in vars(cls).items():
-        if name[0] != "_" and isinstance(member, property | classmethod | type(signature)) and member.__doc__:
+        if (
+            name[0] != "_"
+            and isinstance(member, property | cached_property | classmethod | type(signature))
+            and member.__doc__
+        ):
             yield (
-                name + ("" if isinstance(member, property) else signature(getattr(cls, name))),
+                name
+                + ("" if isinstance(member, property | cached_property) else signature(getattr(cls, name))),
                 member.__doc__,
             )
 

@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from causalinfo.plot import arrays, estimators, pair
+from causalinfo.plot import arrays, effects, estimators, pair
 from causalinfo.plot.background import over_data
 from causalinfo.plot.graph import graph
 from causalinfo.results.background import FoundBackground
@@ -68,7 +68,7 @@ def kinds(result: Result) -> dict[str, Painter]:
     if isinstance(result, Network):
         found["graph"] = graph
     if isinstance(result, Measurement):
-        found["null"] = pair.null
+        found |= {"null": pair.null, "effect": effects.slopes, "curve": effects.curve}
     if isinstance(result, Finding):
         found["orders"] = pair.orders
     return found

@@ -1,6 +1,8 @@
 """Results for one source and one target."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.protocol import Estimator, Prepared
 from causalinfo.core.query import Query
 from causalinfo.execution.run import Run, reproducible
+from causalinfo.inference.effects import Effect, effects_of
 from causalinfo.results import text
 from causalinfo.results.base import Finding, Result
 
@@ -74,6 +77,58 @@ class Measurement(Finding):
         design = origin.design
         coords = {"trial": ("row", design.trial), "time": ("row", design.series.times[design.time])}
         return xr.DataArray(origin.prepare().local(origin.query), coords, "row", name=self.measure)
+
+    @property
+    def effect(self) -> "xr.DataArray":
+        """By lag, the mean slope of the target's forecast in the data's units, computed when asked for.
+
+        Its coordinates `low` and `high` are a 95% interval. Blocks add the dims `source` and `target`.
+        """
+        import xarray as xr
+
+        lags = sorted({lag for _, _, lag in self._effects})
+        coords: dict[str, Any] = {"source": list(self.source), "target": list(self.target), "lag": lags}
+        slopes = np.array([self._effects[each].slope for each in product(*coords.values())])
+        slope, low, high = slopes.T.reshape(3, *map(len, coords.values()))
+        dims = tuple(coords)
+        effect = xr.DataArray(slope, coords | {"low": (dims, low), "high": (dims, high)}, dims, "effect")
+        return effect.squeeze([end for end in dims[:2] if effect.sizes[end] == 1])
+
+    def effect_curve(
+        self, lag: int | None = None, *, source: str | None = None, target: str | None = None
+    ) -> "xr.DataArray":
+        """The target's forecast, less its mean, against the source's `value`, with `low` and `high`.
+
+        Of the lags and channels that are not named, it takes those whose curve spans the most.
+        """
+        import xarray as xr
+
+        wanted = source, target, lag
+        if not (
+            curves := {
+                key: effect
+                for key, effect in self._effects.items()
+                if all(asked in (None, own) for asked, own in zip(wanted, key, strict=True))
+            }
+        ):
+            raise ValueError(f"No (source, target, lag) matches {wanted}. There are {list(self._effects)}.")
+        key = max(curves, key=lambda each: np.ptp(curves[each].curve[0]))
+        curve, low, high = curves[key].curve
+        coords = {"value": curves[key].edges, "low": ("value", low), "high": ("value", high)}
+        return xr.DataArray(curve, coords | dict(zip(("source", "target", "lag"), key, strict=True)), "value")
+
+    @cached_property
+    @reproducible
+    def _effects(self) -> dict[tuple[str, str, int], Effect]:
+        estimator, design, run, query = self._require_origin()
+        names = design.series.names
+        return {
+            (names[channel], names[target[0]], lag): effect
+            for target in query.target
+            for (channel, lag), effect in effects_of(
+                estimator, design, run, Query.of(query.source, [target], query.given)
+            ).items()
+        }
 
     def _require_origin(self) -> Origin:
         if self._origin is None:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import causalinfo as ci
-from causalinfo.report.disagreements import Cell, Link, disagreements, findings, sharing_a_test
+from causalinfo.report.disagreements import disagreements
 from causalinfo.report.methods import DEFAULT_TEST
 
 MARKUP = "<b>&x</b>{{1}}"
@@ -47,8 +47,13 @@ def test_the_page_fetches_nothing(page):
 def test_names_stay_text_in_the_page_and_its_figures(page):
     assert f"{MARKUP} → 平方" in page.text
     assert "b" not in page.tags
-    figure = next(address for address in page.addresses if address.startswith("data:"))
-    assert f"{MARKUP} → 平方" in ElementTree.fromstring(base64.b64decode(figure.partition(",")[2])).itertext()
+    graph, links, *_ = (
+        list(ElementTree.fromstring(base64.b64decode(address.partition(",")[2])).itertext())
+        for address in page.addresses
+        if address.startswith("data:")
+    )
+    assert MARKUP in graph
+    assert f"{MARKUP} → 平方" in links
 
 
 def test_the_methods_state_and_cite_what_was_used_and_no_more(page, comparison):
@@ -65,34 +70,33 @@ def test_the_page_and_the_manual_state_the_default_test_alike(page):
     assert DEFAULT_TEST in " ".join(manual.replace("\n>", " ").split())
 
 
+def readings(comparison):
+    groups = disagreements(comparison, comparison.to_frame().to_dict("records"))
+    return {group.title: [link["target"] for link in group.links] for group in groups}
+
+
 def test_the_squared_link_is_read_as_nonlinear(comparison):
-    (group,) = disagreements(comparison, findings(comparison))
-    assert "nonlinear" in group.reading
-    assert [link.target for link in group.links] == ["平方"]
+    assert readings(comparison) == {"The linear model sees less": ["平方"]}
 
 
 @pytest.mark.parametrize(
-    ("cells", "titles"),
+    ("names", "title"),
     [
-        (
-            {"gaussian": Cell(1, 1e-9, True), "kernel": Cell(0, 0.5, False)},
-            ["Found only by the linear model"],
-        ),
-        ({"gaussian": Cell(1, 0.001, True), "kernel": Cell(1, 0.009, False)}, ["Near the threshold"]),
-        (
-            {"gaussian": Cell(0.01, 0.009, False), "kernel": Cell(1, 1e-9, True)},
-            ["Found only by estimators that assume no linear form"],
-        ),
-        ({"kernel": Cell(1, 1e-9, True)}, []),
+        (("kernel", "gaussian"), "The linear model sees more"),
+        (("knn", "kernel"), "The flexible estimators differ"),
     ],
 )
-def test_other_patterns_of_disagreement(comparison, cells, titles):
-    assert [group.title for group in disagreements(comparison, [Link("x", "y", cells, None, None)])] == titles
+def test_other_patterns_of_disagreement(comparison, names, title):
+    renamed = {
+        name: replace(net, estimator=name)
+        for name, net in zip(names, comparison.networks.values(), strict=True)
+    }
+    assert readings(replace(comparison, networks=renamed)) == {title: ["平方"]}
 
 
 def test_estimators_with_one_test_are_not_taken_as_confirmation(comparison):
     twice = replace(comparison, networks={**comparison.networks, "again": comparison["kernel"]})
-    assert sharing_a_test(twice) == [["kernel", "again"]]
+    assert twice.sharing_a_test == [["kernel", "again"]]
 
 
 def test_estimators_without_a_link_in_common_are_not_said_to_agree(comparison, tmp_path):
@@ -108,5 +112,5 @@ def test_estimators_without_a_link_in_common_are_not_said_to_agree(comparison, t
 def test_one_untested_estimator_claims_nothing(tmp_path):
     page = Page(ci.compare(ci.simulate.example(100), estimators=["gaussian"], lags=1, test=None), tmp_path)
     assert "No test was run" in page.text
-    assert "No estimator found" not in page.text
+    assert "No link was found" not in page.text
     assert "p = " not in page.text

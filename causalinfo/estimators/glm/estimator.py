@@ -7,11 +7,11 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, expit
 
 from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
-from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Forecast, Outcome, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.data.kinds import holds_counts
 from causalinfo.estimators.glm.baseline import MOST_KNOTS, has_long_trials_to_fit
@@ -268,6 +268,14 @@ class PreparedGLM(Prepared):
                     link, reduced
                 )
         return local
+
+    def forecast(self, query: Query) -> Forecast:
+        link = self._models.link(query)
+        anchor = self._models.anchor(link)
+        full, _ = self._models.fits(link, anchor, exact=True)
+        predictor = link.layout.matrix.product(full.coefficients)[self._models.timeline.rows]
+        kernel, mean = _kernel(query, link, full), expit if anchor.family.name == "bernoulli" else np.exp
+        return lambda shift: mean(predictor + shift @ kernel)
 
     def interval(self, query: Query, level: float) -> tuple[float, float]:
         return information_interval(self.local(query), self._df(query), level)

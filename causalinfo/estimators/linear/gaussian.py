@@ -9,7 +9,7 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null, Reordering
-from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Forecast, Outcome, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query, present
 from causalinfo.core.signals import within_gaps
 from causalinfo.estimators.linear import dumitrescu_hurlin, textbook
@@ -184,6 +184,14 @@ class LeastSquares(Prepared):
         reduced, full = (self._surprise(gram, query.target, each) for each in (query.given, query.predictors))
         return reduced - full
 
+    def forecast(self, query: Query) -> Forecast:
+        gram, columns = self.gram([query]), query.given + query.source
+        root, scale = gram.root(columns + query.target), self.design.scale
+        weights = invert_triangle(root[:-1, :-1]) @ root[:-1, -1] * scale[query.target[0][0]]
+        fitted = gram.centred(columns) @ weights + self.design.raw(query.target).mean()
+        slopes = weights[len(query.given) :] / scale[[channel for channel, _ in query.source]]
+        return lambda shift: fitted + shift @ slopes
+
     def entropy(self, target: Columns, given: Columns) -> float:
         noise = np.diag(Gram(self.design, given + target).root(given + target))[len(given) :]
         deviations = noise * self.design.scale[[channel for channel, _ in target]]
@@ -274,6 +282,9 @@ class SparseFit(Prepared):
 
     def local(self, query: Query) -> np.ndarray:
         return self._dense.local(self.narrowed([query])[0])
+
+    def forecast(self, query: Query) -> Forecast:
+        return self._dense.forecast(self.narrowed([query])[0])
 
     def entropy(self, target: Columns, given: Columns) -> float:
         selection, scope = Selection(Gram(self.design, given + target)), frozenset(given)
