@@ -15,13 +15,15 @@ import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controll
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from causalinfo.data.errors import DataError
+from causalinfo.execution.devices import current_gpu, free_bytes, probe, share_out
 from causalinfo.execution.progress import one_display, opened
-from causalinfo.execution.threads import on_threads
 
 Rng = int | np.random.Generator | None
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Arguments = ParamSpec("Arguments")
+
+_LEAST_FREE_BYTES = 2**30  # on a GPU that "auto" takes
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,20 @@ class Run:
         require_device(str(device))
         return cls(_seed(rng), _thread_count(n_jobs), str(device), progress)
 
-    def torch_device(self) -> str:
-        """`device` with "auto" settled. On a machine with an NVIDIA driver this loads torch."""
-        if self.device != "auto":
-            return self.device
-        return "cuda" if _has_driver() and _has_cuda() else "cpu"
+    def torch_device(self, *, worth_a_gpu: bool = True) -> str:
+        """The device for one job: "cpu", or a "cuda:N" on which a probe has run. Trying a GPU loads torch."""
+        auto = self.device == "auto"
+        if self.device == "cpu" or (auto and not (worth_a_gpu and _has_driver() and _has_cuda())):
+            return "cpu"
+        try:
+            probe(gpu := self.device if ":" in self.device else current_gpu())
+            return "cpu" if auto and free_bytes(gpu) < _LEAST_FREE_BYTES else gpu
+        except Exception as error:  # the driver, torch and its libraries each have their own
+            if auto:
+                return "cpu"
+            raise ValueError(
+                f"device is {self.device!r}, but torch cannot compute on it ({error}). Use device='cpu' or 'auto'."
+            ) from error
 
     def generator(self, *key: object) -> np.random.Generator:
         """The stream for one purpose, such as (null, query, draw); build keys of Python strings and ints.
@@ -56,9 +67,9 @@ class Run:
         if self.n_jobs == 1 or len(items) < 2:
             return [function(item) for item in self.each(items, label)]
         if not label:
-            return on_threads(function, items, self.n_jobs)
+            return share_out(function, items, self.n_jobs)
         with opened(label, len(items), self.progress, self.n_jobs) as stage:
-            return on_threads(lambda item: stage.counted(function(item)), items, self.n_jobs)
+            return share_out(lambda item: stage.counted(function(item)), items, self.n_jobs)
 
     def each(self, items: Collection[Item], label: str) -> Iterator[Item]:
         """For a loop that counts towards the call's progress."""
@@ -106,7 +117,7 @@ _ONE_BLAS_THREAD = _BlasHold()
 def reproducible(verb: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
     """Wraps every public call. It holds BLAS to one thread, whose sums do not depend on the core count.
 
-    It also gives the call one progress bar, and explains two failures that no check can always foresee.
+    It also gives the call one progress bar, and explains the failures that no check can always foresee.
     """
 
     @wraps(verb)
@@ -124,6 +135,12 @@ def reproducible(verb: Callable[Arguments, Answer]) -> Callable[Arguments, Answe
         except MemoryError as error:
             raise DataError(
                 f"The memory ran out ({str(error) or 'no more is allowed'}). Use fewer channels, lags or rows."
+            ) from error
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # torch's, which may not be loaded
+                raise
+            raise DataError(
+                "The GPU's memory ran out. Use device='cpu', or fewer channels, lags or rows."
             ) from error
         except np.linalg.LinAlgError as error:
             raise DataError(

@@ -15,6 +15,9 @@ CASES = [(50, (1, 1, 1), Rule(4)), (32, (2, 1, 0), Rule(2)), (37, (2, 2, 2), Rul
 
 
 def compare_with_the_cpu(device):
+    from causalinfo.estimators.knn.neighbors.gpu import _kernels_work
+
+    assert _kernels_work(device)
     for rows, widths, rule in CASES:
         rng = np.random.default_rng(rows)
         # Two far clusters, so that some leaves are skipped.

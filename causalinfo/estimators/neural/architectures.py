@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.parametrizations import weight_norm
 
 from causalinfo.estimators.neural import models
@@ -48,7 +49,9 @@ class JacobianPenalised(Predictor):
     def objective(self, past: Tensor, misfit: Misfit) -> Tensor:
         if not self.recipe.penalty:
             return misfit(self(past)).mean()
-        outputs = self(past.requires_grad_())
+        # The penalty differentiates twice, which cuDNN's RNNs and the fused kernels of attention cannot.
+        with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
+            outputs = self(past.requires_grad_())
         return misfit(outputs).mean() + self.recipe.penalty * self._norm(outputs[..., 0], past)
 
     def _norm(self, means: Tensor, past: Tensor) -> Tensor:

@@ -55,10 +55,8 @@ class FittedRecipe(Fitted):
     def derivatives(self, rows: slice) -> Iterator[tuple[Tensor, Derivatives]]:
         past, responses = self._batch(rows)
         sources = torch.arange(self.window.n_channels, device=past.device)
-        with (
-            torch.enable_grad(),
-            torch.backends.cudnn.flags(enabled=False),
-        ):  # cuDNN differentiates RNNs only in training
+        # cuDNN differentiates RNNs only in training.
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
             outputs = self._network(past.requires_grad_())
             totals = [output.sum() for output in outputs.flatten(1).T]
         outputs, per_target = outputs.detach().double(), outputs.shape[-1]

@@ -1,15 +1,19 @@
 """Lays surrogates out on a GPU, and runs the Triton kernels on them."""
 
+import warnings
 from contextlib import nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 
 from causalinfo.estimators.knn.neighbors import gpu_kernels
-from causalinfo.estimators.knn.neighbors.estimates import Rule, digamma_table
+from causalinfo.estimators.knn.neighbors.estimates import Rule, digamma_table, local_information
 from causalinfo.estimators.knn.neighbors.simd import LANES
 from causalinfo.estimators.knn.neighbors.tree import build_tree, in_leaves, leaf_boxes
+from causalinfo.execution.devices import GPU_TURN, free_bytes
+from causalinfo.execution.run import Run
 
 DRAWS = 128
 _REGISTERS = 128  # a thread's, for its rows' neighbours and coordinates
@@ -19,10 +23,51 @@ def rows_a_program(k: int, moved: int) -> int:
     return min(LANES, 1 << max(_REGISTERS // (k + moved), 1).bit_length() - 1)
 
 
+def can_take(rows: int, moved: int, device: str) -> bool:
+    with GPU_TURN:  # so that the kernels are tried once
+        return _kernels_work(device) and _draws_at_once(rows, moved, device) > 0
+
+
+@cache
+def _kernels_work(device: str) -> bool:
+    """Whether they give the CPU's value on a small problem. Triton needs a C compiler, and a card that it knows."""
+    rows, rule = 2 * LANES, Rule(4)
+    moved, fixed, given = np.random.default_rng(0).standard_normal((3, 1, rows))
+    expected = local_information(moved, fixed, given, rule, Run()).mean() - digamma_table(rows)[rule.k - 1]
+    try:
+        (found,) = digamma_sums(moved.T, np.arange(rows)[None], fixed, given, rule, device) / rows
+        failure = None if abs(found - expected) < 1e-6 else f"they gave {found:.6f} for {expected:.6f}"
+    except Exception as error:  # the compilers and the driver each have their own
+        failure = str(error) or repr(error)
+    if failure:
+        message = f"The k-NN kernels do not work on {device} ({failure}), so the surrogates run on the CPU."
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
+    return not failure
+
+
+def _draws_at_once(rows: int, moved: int, device: str) -> int:
+    """A multiple of `DRAWS` that takes at most half of the free memory. It is 0 if none does."""
+    # For each row and draw: three copies of the moved columns, the index, and the radii with their copies.
+    return free_bytes(device) // (2 * rows * (12 * moved + 24) * DRAWS) * DRAWS
+
+
 def digamma_sums(
     pool: np.ndarray, index: np.ndarray, fixed: np.ndarray, given: np.ndarray, rule: Rule, device: str
 ) -> np.ndarray:
     """(draw,): what the CPU's `digamma_sums` adds up over all rows."""
+    with GPU_TURN:
+        size = (
+            len(index)
+            if device == "cpu"
+            else max(_draws_at_once(index.shape[1], pool.shape[1], device), DRAWS)
+        )
+        parts = np.split(index, range(size, len(index), size))
+        return np.concatenate([_batch(pool, part, fixed, given, rule, device) for part in parts])
+
+
+def _batch(
+    pool: np.ndarray, index: np.ndarray, fixed: np.ndarray, given: np.ndarray, rule: Rule, device: str
+) -> np.ndarray:
     shared, moved = np.concatenate([given, fixed]), pool.shape[1]
     draws, leaves = -(-len(index) // DRAWS) * DRAWS, -(-index.shape[1] // LANES)
     rows = rows_a_program(rule.k, moved)
