@@ -15,7 +15,7 @@ from causalinfo.estimators.neural.density import Block, Density
 from causalinfo.estimators.neural.growth import Candidate, Growth
 from causalinfo.estimators.neural.likelihoods import OF_THE_MEAN, ROBUST_SCALE, Likelihood
 from causalinfo.estimators.neural.models import Grown
-from causalinfo.estimators.neural.runtime import spread
+from causalinfo.estimators.neural.runtime import cells_at_once, spread
 from causalinfo.estimators.neural.scoring import Task
 from causalinfo.estimators.neural.screening import Screen
 from causalinfo.estimators.neural.sparse import Network
@@ -26,7 +26,6 @@ _MOST_ROWS, _MOST_CELLS = 2**17, 2**25
 _ROWS_AT_ONCE = 2**19
 _FEW_ROWS, _MANY_ROWS = 400, 5000
 _BLOCKS_PER_FOLD = 4
-_BATCH_CELLS = {"cpu": 2**21, "cuda": 2**29}
 
 
 class Problem(NamedTuple):
@@ -148,7 +147,7 @@ class Grower:
         batches = []
         for (width, _, _), places in alike.items():
             cells = self._folds * len(self.rows) * (min(width, 48) + 16)
-            size = max(_BATCH_CELLS[self.table.device.type] // cells, 1)
+            size = max(cells_at_once(self.table.device) // cells, 1)
             batches += [places[first : first + size] for first in range(0, len(places), size)]
         return batches
 

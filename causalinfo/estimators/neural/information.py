@@ -97,8 +97,8 @@ class Predictions:
         ]
 
     def uses_source(self, query: Query) -> bool:
-        used = self._densities[pair_of(query)[1]].used().tolist()
-        return not set(used).isdisjoint(self._table.positions(query.source))
+        source = self._table.tensor(np.array(self._table.positions(query.source)))
+        return bool(torch.isin(source, self._densities[pair_of(query)[1]].used()).any())
 
     @single_threaded()
     def effect(self, query: Query, surprises: np.ndarray) -> Effect:

@@ -10,7 +10,9 @@ from torch import Tensor
 from causalinfo.background.offers import regressors
 from causalinfo.core.design import Design, Selection
 from causalinfo.core.query import Column, Columns
+from causalinfo.estimators.neural.runtime import placed
 from causalinfo.estimators.neural.sparse import FIRST_INPUT
+from causalinfo.execution.devices import require_calling_thread
 from causalinfo.execution.memory import require_memory
 from causalinfo.execution.run import Run
 
@@ -28,8 +30,9 @@ class Table:
         require_memory(
             64 * len(columns) ** 2, f"A network on {len(columns):,} inputs", "Use fewer lags or channels."
         )
+        run = placed(run, design.n_rows * len(columns) * len(likelihoods))
         self.design, self.columns, self.likelihoods, self.run = design, columns, likelihoods, run
-        self.device = torch.device(run.torch_device())
+        self.device = torch.device(run.device)
         self._position = {column: FIRST_INPUT + i for i, column in enumerate(columns)}
         counted = [c for c, name in likelihoods.items() if name in _DISCRETE]
         timed = [c for c in counted if design.evoked_removed or design.signals.found[c].fitted is not None]
@@ -60,6 +63,8 @@ class Table:
         return self.design.chunks(max(self.width, 512))
 
     def tensor(self, values: np.ndarray) -> Tensor:
+        if self.device.type == "cuda":
+            require_calling_thread()
         return torch.as_tensor(values, device=self.device)
 
 
