@@ -78,10 +78,14 @@ class Batches:
         return local_information(np.ascontiguousarray(moved), self.fixed, self.given, self.rule, Run()).mean()
 
     def _device(self, draws: int) -> str:
-        too_small = self.run.device == "auto" and self.rows * draws < _CELLS_WORTH_A_GPU
-        if too_small or not self._fits_float32 or self.rule.k > _MOST_NEIGHBOURS_ON_A_GPU:
+        if not self._fits_float32 or self.rule.k > _MOST_NEIGHBOURS_ON_A_GPU:
             return "cpu"
-        return device if (device := self.run.torch_device()) != "cpu" and _has_triton() else "cpu"
+        device = self.run.torch_device(worth_a_gpu=self.rows * draws >= _CELLS_WORTH_A_GPU)
+        if device == "cpu" or not _has_triton():
+            return "cpu"
+        from causalinfo.estimators.knn.neighbors.gpu import can_take
+
+        return device if can_take(self.rows, self.width, device) else "cpu"
 
     @cached_property
     def _shared(self) -> tuple[np.ndarray, np.ndarray]:
