@@ -22,6 +22,13 @@ BEST_PUBLISHED = {
     "lorenz_f40": ".984 / .976",
     "netsim": ".816 / .618",
 }
+WITH_LAG = {  # JRNGC's, from Table 1
+    "var10": ".982 / .889",
+    "var50": ".999 / .972",
+    "var100": ".964 / .673",
+    "lorenz_f10": "1 / .996",
+    "lorenz_f40": ".997 / .963",
+}
 # AUROC without lags, in the order of WINDOWS: the model's own score, and IGGC read out of it.
 PUBLISHED = {
     "jrngc": ((0.960, 0.992, 0.879, 1.0, 0.974, 0.816), None),
@@ -56,10 +63,19 @@ def stored(name: str, seed: int, *, with_tail: bool = False) -> tuple[np.ndarray
     return np.concatenate([file["x"], *tail]), file["truth"] > 0
 
 
+def stored_by_lag(name: str, seed: int) -> np.ndarray:
+    """The (lag, source, target) truth over the model's whole window. Lorenz-96 has every link at lag 1."""
+    file = np.load(
+        Path(os.environ["CAUSALINFO_REFERENCE_DATA"], "neural_benchmarks", f"{name}_seed{seed}.npz")
+    )
+    truth = file["truth_lag"] if "truth_lag" in file else file["truth"][None]
+    return np.pad(truth > 0, [(0, WINDOWS[name] - len(truth)), (0, 0), (0, 0)])
+
+
 def areas(score: np.ndarray, truth: np.ndarray) -> list[float]:
     """AUROC and trapezoid AUPRC with the diagonal, as in the paper; average precision; both off the diagonal."""
     precision, recall, _ = precision_recall_curve(truth.ravel(), score.ravel())
-    off = ~np.eye(len(truth), dtype=bool)
+    off = np.broadcast_to(~np.eye(truth.shape[-1], dtype=bool), truth.shape)
     return [
         roc_auc_score(truth.ravel(), score.ravel()),
         auc(recall, precision),
@@ -93,13 +109,27 @@ def default_model(options: argparse.Namespace) -> None:
         return
     seeds = range(options.seeds)
     rows = [
-        {"Data": name, "Best in the paper": best} | default_areas(stored, name, seeds)
+        {"Data": name, "Best in the paper, without lag": best} | default_areas(stored, name, seeds)
         for name, best in BEST_PUBLISHED.items()
     ]
     rows.append(
         {"Data": "netsim, directed information"}
         | default_areas(stored, "netsim", seeds, measure="directed_information")
     )
+    print(table(rows))
+
+
+def with_lag(options: argparse.Namespace) -> None:
+    """The default model under Table 1's scoring "with lag", in which each lag of each link is a case."""
+    if not reference_data():
+        return
+    rows = []
+    for name, published in WITH_LAG.items():
+        runs = []
+        for seed in range(options.seeds):
+            scores = ci.iggc(stored(name, seed)[0], lags=ci.Lags(max=WINDOWS[name]), rng=seed)
+            runs.append(areas(scores.by_lag.values, stored_by_lag(name, seed)))
+        rows.append({"Data": name, "JRNGC in the paper": published} | area_row(runs))
     print(table(rows))
 
 
@@ -249,6 +279,7 @@ PARTS = {
     part.__name__: part
     for part in (
         default_model,
+        with_lag,
         netsim_present,
         fresh_systems,
         robustness,
