@@ -8,6 +8,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import causalinfo as ci
 from causalinfo.core.design import Design
+from causalinfo.core.query import Query
 from causalinfo.core.signals import Signals
 from causalinfo.execution.run import Run
 from causalinfo.simulate import PAIR, SYSTEMS, VARProcess
@@ -115,6 +116,27 @@ def test_the_entropy_rate_is_that_of_the_noise_in_the_datas_units():
     prepared = ci.Kernel().prepare(Design(Signals(ci.TimeSeries(5 * PAIR.sample(3000, rng=8))), 1), Run())
     entropy = prepared.entropy(((1, 0),), ((0, 1), (1, 1)))
     assert entropy == pytest.approx(np.log(2 * np.pi * np.e * 25) / 2, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    "estimator", [ci.Kernel(), ci.Kernel(regressor=LinearRegression()), ci.KNN(), ci.KSG()]
+)
+def test_a_forecast_follows_the_true_mean_in_the_datas_units(estimator):
+    x, noise = np.random.default_rng(13).normal(size=(2, 2000))
+    x, mean = 10 * x + 3, 100 + 5 * np.roll(x, 1) - 2 * np.roll(x, 2)
+    design = Design(Signals(ci.TimeSeries(np.column_stack([x, mean + noise]))), 2)
+    forecast = estimator.prepare(design, Run()).forecast(Query.of([(0, 2), (0, 1)], [(1, 0)], [(1, 1)]))
+    still = np.zeros((design.n_rows, 2))
+    assert np.std(forecast(still) - mean[2:]) < 0.15
+    assert np.mean(forecast(still + np.array([1, 0])) - mean[2:]) == pytest.approx(-0.2, abs=0.05)
+    assert np.mean(forecast(still + np.array([0, 1])) - mean[2:]) == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_forecast_bends_with_the_link():
+    x, noise = np.random.default_rng(14).normal(size=(2, 2000))
+    design = Design(Signals(ci.TimeSeries(np.column_stack([x, np.sin(2 * np.roll(x, 1)) + noise / 2]))), 1)
+    forecast = ci.Kernel().prepare(design, Run()).forecast(Query.of([(0, 1)], [(1, 0)], [(1, 1)]))
+    assert np.abs(forecast(np.full((1999, 1), 0.3)) - np.sin(2 * x[:-1] + 0.6)).mean() < 0.06
 
 
 def test_exact_prediction_is_infinite_and_said_so():

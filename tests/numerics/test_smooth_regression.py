@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
 
-from causalinfo.estimators.kernel.kernels import GaussianKernel, PolynomialKernel, _features
+from causalinfo.estimators.kernel.kernels import GaussianKernel, KernelTerms, PolynomialKernel
+from causalinfo.estimators.kernel.ridge import FoldedRidge, even_slices
 from causalinfo.numerics.smooth.regression import loo_residuals
-from causalinfo.numerics.smooth.ridge import PENALTIES, Ridge, time_folds
+from causalinfo.numerics.smooth.ridge import PENALTIES, Ridge
 from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
 
 
@@ -19,19 +20,29 @@ def refitted(free, penalised, response, penalty, folds):
     return errors
 
 
-@pytest.mark.parametrize("by_blocks", [False, True])
-def test_ridge_residuals_equal_those_of_refitting(by_blocks):
+def test_ridge_residuals_equal_those_of_refitting():
     rng = np.random.default_rng(0)
     free = linear_span(by_column(rng.normal(size=(80, 2))))
     penalised = remove(rng.normal(size=(6, 80)), free)
     response = penalised.sum(axis=0) + rng.normal(size=80)
     ridge = Ridge(free, penalised.copy())
-    ours = ridge.block_residuals(response) if by_blocks else ridge.loo_residuals(response[None])[0]
-    folds = time_folds(80) if by_blocks else range(80)
+    ours = ridge.loo_residuals(response[None])[0]
     penalties = PENALTIES[1:] * np.linalg.eigvalsh(penalised @ penalised.T)[-1]
-    twins = [refitted(free, penalised, response, penalty, folds) for penalty in penalties]
+    twins = [refitted(free, penalised, response, penalty, range(80)) for penalty in penalties]
     assert min(np.abs(ours - twin).max() for twin in twins) < 1e-6
     assert ours @ ours < 1.01 * min(twin @ twin for twin in twins)
+
+
+def test_folded_ridge_equals_weighted_refitting_and_leaves_out_a_useless_group():
+    rng = np.random.default_rng(0)
+    free, useful, useless = (rng.normal(size=(width, 200)) for width in (2, 6, 20))
+    response, roots = useful.sum(axis=0) + rng.normal(size=200), rng.uniform(0.5, 2, 200)
+    ridge = FoldedRidge([free, useful, useless], even_slices(200), roots**2)
+    solution = ridge.solve(response)
+    twin = refitted(free * roots, useful * roots, response * roots, solution.penalties[2], even_slices(200))
+    np.testing.assert_allclose((response - ridge.held_out(solution)) * roots, twin, atol=1e-6)
+    assert solution.errors.sum() == pytest.approx(twin @ twin)
+    assert np.isinf(solution.penalties[8:]).all()
 
 
 @pytest.mark.parametrize(
@@ -44,8 +55,10 @@ def test_ridge_residuals_equal_those_of_refitting(by_blocks):
 def test_features_on_all_rows_give_sklearns_kernel_ridge(kernel, options):
     rng = np.random.default_rng(1)
     points, response = rng.normal(size=(2, 60)), rng.normal(size=60)
-    features = _features(points, kernel, 60)
-    ours = features.T @ np.linalg.solve(features @ features.T + 0.1 * np.eye(60), features @ response)
+    features = KernelTerms(points, kernel, 60)(points)
+    ours = features.T @ np.linalg.solve(
+        features @ features.T + 0.1 * np.eye(len(features)), features @ response
+    )
     theirs = KernelRidge(alpha=0.1, **options).fit(points.T, response).predict(points.T)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
 

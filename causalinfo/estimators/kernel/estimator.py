@@ -10,26 +10,26 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
-from causalinfo.core.protocol import Estimate, Estimator, Prepared, Test
+from causalinfo.core.protocol import Estimate, Estimator, Forecast, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query
 from causalinfo.estimators.kernel.kernels import (
     GaussianKernel,
+    KernelRegression,
     PolynomialKernel,
-    Similarity,
-    kernel_residuals,
+    Space,
 )
+from causalinfo.estimators.kernel.ridge import time_folds
 from causalinfo.execution.memory import require_memory
 from causalinfo.execution.run import Run
 from causalinfo.inference.features import EXPLAINED
 from causalinfo.inference.flexible_test import FlexibleTest
-from causalinfo.numerics.smooth.ridge import time_folds
 
 Loss = Callable[[np.ndarray, np.ndarray], Any]
+Predict = Callable[[np.ndarray], np.ndarray]
 
 WIDTHS = (0.35, 0.8, 2.0)
 DEGREES = (2, 3)
 LOSS_POWERS = {"squared": 2, "absolute": 1}
-REGRESSOR_FOLDS = 5
 _SPARE_ROWS = 20
 
 
@@ -115,10 +115,10 @@ class Kernel(Estimator):
             require_memory(n_bytes, f"A kernel with {centres:,} centres", "Lower n_centres.")
         return PreparedKernel(self, design, run)
 
-    def candidates(self) -> list[Similarity]:
+    def space(self) -> Space:
         if self.kernel == "gaussian":
-            return [GaussianKernel(width) for width in ([self.width] if self.width else WIDTHS)]
-        return [PolynomialKernel(degree) for degree in ([self.degree] if self.degree else DEGREES)]
+            return Space([*map(GaussianKernel, [self.width] if self.width else WIDTHS)], self.n_centres)
+        return Space([*map(PolynomialKernel, [self.degree] if self.degree else DEGREES)], self.n_centres)
 
 
 class Model(NamedTuple):
@@ -167,8 +167,30 @@ class PreparedKernel(Prepared):
         """That of Gaussian errors with the held-out variance, which bounds the true entropy from above."""
         models = (Model(column, given + target[:i]) for i, column in enumerate(target))
         variances = [np.mean(np.square(np.subtract(*self._held_out(model)))) for model in models]
-        scales = [1 if self._is_raw(column) else self.design.scale[column[0]] for column in target]
+        scales = [self._scale(column) for column in target]
         return float(np.sum(np.log(2 * np.pi * np.e * np.array(variances)) / 2 + np.log(scales)))
+
+    def forecast(self, query: Query) -> Forecast:
+        design, model = self.design, Model(query.target[0], query.predictors)
+        widths = [design.signals.width(channel) for channel, _ in model.predictors]
+        starts = dict(zip(model.predictors, np.cumsum([0, *widths[:-1]]), strict=True))
+        if symbols := [column for column in query.source if len(design.series.labels[column[0]]) > 2]:
+            raise ValueError(f"{design.names(symbols)[0]!r} holds symbols, so its effect has no slope.")
+        truth, predictors = self._truth(model.target), design.numbers(model.predictors)
+        if self.estimator.regressor is None:
+            predict: Predict = self._regression(truth, predictors).predict
+        else:
+            predict = self._fitted_regressor(predictors, truth)
+        given = design.raw([model.target])[:, 0]  # holds the mean and the background, which `truth` has lost
+
+        def expected(shift: np.ndarray) -> np.ndarray:
+            moved = predictors.copy()
+            moved[:, [starts[column] for column in query.source]] += shift / [
+                design.scale[channel] for channel, _ in query.source
+            ]
+            return given + self._scale(model.target) * (predict(moved) - truth)
+
+        return expected
 
     def _surprise(self, model: Model) -> np.ndarray:
         """Each row's negative log-likelihood, up to a constant, under the density that matches the loss."""
@@ -194,14 +216,40 @@ class PreparedKernel(Prepared):
 
     def _held_out(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
         """The target, and its prediction from models that never saw that stretch of time."""
-        truth = (self.design.raw if self._is_raw(model.target) else self.design.columns)([model.target])[:, 0]
-        predictors, settings = self.design.numbers(model.predictors), self.estimator
-        if settings.regressor is None:
-            return truth, truth - kernel_residuals(
-                truth, predictors, settings.candidates(), settings.n_centres
-            )
-        seed = int(self.run.generator("regressor").integers(2**31))
-        return truth, _cross_predict(settings.regressor, predictors, truth, seed)
+        truth, predictors = self._truth(model.target), self.design.numbers(model.predictors)
+        predicted, (order, folds) = np.empty_like(truth), time_folds(len(truth))
+        if self.estimator.regressor is None:
+            predicted[order] = self._regression(truth, predictors).held_out
+            return truth, predicted
+        if not predictors.shape[1]:
+            predictors = np.zeros((len(truth), 1))
+        for rows in (order[fold] for fold in folds):
+            predict = self._fitted_regressor(np.delete(predictors, rows, axis=0), np.delete(truth, rows))
+            predicted[rows] = predict(predictors[rows])
+        return truth, predicted
+
+    def _regression(self, truth: np.ndarray, predictors: np.ndarray) -> KernelRegression:
+        order, folds = time_folds(len(truth))
+        return KernelRegression(truth[order], predictors.T[:, order], folds, self.estimator.space())
+
+    def _fitted_regressor(self, predictors: np.ndarray, truth: np.ndarray) -> Predict:
+        from sklearn.base import clone
+
+        model = clone(self.estimator.regressor, safe=False)
+        parameters = model.get_params() if hasattr(model, "get_params") else {}
+        if unseeded := [
+            key for key in parameters if key.endswith("random_state") and parameters[key] is None
+        ]:
+            model.set_params(**dict.fromkeys(unseeded, int(self.run.generator("regressor").integers(2**31))))
+        model.fit(predictors, truth)
+        return lambda new: np.ravel(model.predict(new))
+
+    def _truth(self, column: Column) -> np.ndarray:
+        return (self.design.raw if self._is_raw(column) else self.design.columns)([column])[:, 0]
+
+    def _scale(self, column: Column) -> float:
+        """The size of one unit of `_truth`, in the data's units."""
+        return 1.0 if self._is_raw(column) else float(self.design.scale[column[0]])
 
     def _is_raw(self, column: Column) -> bool:
         """A user's regressor and loss get counts as they are, which a Poisson model needs."""
@@ -227,21 +275,3 @@ def _estimate(risks: Sequence[tuple[Risk, Risk]]) -> Estimate:
         )
     value = sum(np.log(reduced.mean / full.mean) / reduced.power for reduced, full in open_risks)
     return Estimate(float(value), (), diagnostics)
-
-
-def _cross_predict(regressor: Any, predictors: np.ndarray, truth: np.ndarray, seed: int) -> np.ndarray:
-    from sklearn.base import clone
-
-    if not predictors.shape[1]:
-        predictors = np.zeros((len(truth), 1))
-    predicted = np.empty_like(truth)
-    for fold in time_folds(len(truth), REGRESSOR_FOLDS):
-        model = clone(regressor, safe=False)
-        parameters = model.get_params() if hasattr(model, "get_params") else {}
-        if unseeded := [
-            key for key, value in parameters.items() if key.endswith("random_state") and value is None
-        ]:
-            model.set_params(**dict.fromkeys(unseeded, seed))
-        model.fit(np.delete(predictors, fold, axis=0), np.delete(truth, fold))
-        predicted[fold] = np.ravel(model.predict(predictors[fold]))
-    return predicted

@@ -1,15 +1,16 @@
-"""Kernel ridge regression on Nyström features, judged on held-out blocks of time."""
+"""Kernel ridge regression on Nyström features, judged on held-out blocks of time. Arrays are (column, row)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
+from causalinfo.estimators.kernel.ridge import FoldedRidge, even_slices
 from causalinfo.numerics.smooth.basis import MAX_CELLS
-from causalinfo.numerics.smooth.curves import standardise
-from causalinfo.numerics.smooth.ridge import Ridge
-from causalinfo.numerics.smooth.spans import by_column, linear_span, remove_in_place, transform_in_place
+from causalinfo.numerics.smooth.curves import TINY
+from causalinfo.numerics.smooth.spans import by_column
 from causalinfo.numerics.smooth.structure import Structure
 
 MAX_CENTRES = 300
@@ -39,54 +40,99 @@ class PolynomialKernel:
         return (1 + centres.T @ points) ** self.degree
 
 
-def kernel_residuals(
-    target: np.ndarray, predictors: np.ndarray, kernels: Sequence[Similarity], n_centres: int | None = None
-) -> np.ndarray:
-    """(row,): held-out errors of a linear function plus one from the best of the kernels' spaces."""
-    response, columns = by_column(target), by_column(predictors)
-    linear = linear_span(columns)
-    if len(linear) == 1:
-        return Ridge(linear, linear[:0]).block_residuals(response[0])
-    points = _in_metric(standardise(columns), response)
-    if response.size > 2 * TUNING_ROWS and len(kernels) > 1:
-        rows = _spread(response.size, TUNING_ROWS)
-        few = linear_span(by_column(predictors[rows]))
-        kernels = [_best_fit(response[:, rows], few, points[:, rows], kernels, n_centres)[0]]
-    return _best_fit(response, linear, points, kernels, n_centres)[1].block_residuals(response[0])
+class LinearTerms:
+    """A map to the constant and to whitened columns, less any that depend on the others."""
+
+    def __init__(self, columns: np.ndarray) -> None:
+        self._mean = columns.mean(axis=1, keepdims=True)
+        triangle = np.linalg.qr((columns - self._mean).T, mode="r")
+        _, lengths, axes = np.linalg.svd(triangle, full_matrices=False)
+        kept = lengths > 1e-12 * np.sqrt(columns.shape[1])
+        self._whitening = axes[kept] * (np.sqrt(columns.shape[1]) / lengths[kept, None])
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.ones((1, columns.shape[1])), self._whitening @ (columns - self._mean)])
 
 
-def _in_metric(columns: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """Scaled to a total variance near 1, most of it in the columns that act nonlinearly."""
-    structure = Structure(response, columns, derive=False)
-    evidence = np.square(np.maximum(structure.curve_weights, structure.pair_weights.max(axis=1) - 0.5))
-    weights = evidence / (evidence + 16)
-    return columns * (weights / np.linalg.norm(weights))[:, None]
+class Metric:
+    """Scales columns to a total variance near 1, most of it in those that act nonlinearly on the response."""
+
+    def __init__(self, columns: np.ndarray, response: np.ndarray) -> None:
+        self._mean = columns.mean(axis=1, keepdims=True)
+        spread = np.sqrt(np.pi / 2) * np.abs(columns - self._mean).mean(axis=1, keepdims=True) + TINY
+        structure = Structure(by_column(response), (columns - self._mean) / spread, derive=False)
+        evidence = np.square(np.maximum(structure.curve_weights, structure.pair_weights.max(axis=1) - 0.5))
+        weights = evidence / (evidence + 16)
+        self._factors = (weights / np.linalg.norm(weights))[:, None] / spread
+
+    def __call__(self, columns: np.ndarray) -> np.ndarray:
+        return ((columns - self._mean) * self._factors).astype(columns.dtype)
 
 
-def _best_fit(
-    response: np.ndarray,
-    linear: np.ndarray,
-    points: np.ndarray,
-    kernels: Sequence[Similarity],
-    n_centres: int | None,
-) -> tuple[Similarity, Ridge]:
-    """The kernel with the least leave-one-out error."""
-    fits = (
-        (each, Ridge(linear, remove_in_place(_features(points, each, n_centres), linear))) for each in kernels
-    )
-    if len(kernels) == 1:
-        return next(fits)
-    return min(fits, key=lambda fit: float(np.square(fit[1].loo_residuals(response)).sum()))
+class KernelTerms:
+    """A map to terms whose inner products approximate the kernel (Nyström's method)."""
+
+    def __init__(self, points: np.ndarray, kernel: Similarity, n_centres: int | None) -> None:
+        n_rows = points.shape[1]
+        self._kernel, self._centres = kernel, points[:, _spread(n_rows, n_centres or default_centres(n_rows))]
+        precise = self._centres.astype(float)
+        # Pivoting drops the centres that the others already span, which in few dimensions is most of them.
+        among = kernel(precise, precise)
+        lengths = np.sqrt(among.diagonal())
+        tolerance = 1e-5 if points.dtype == np.float32 else 1e-9
+        factor, order, rank, _ = lapack.dpstrf(among / np.outer(lengths, lengths), tol=tolerance, lower=True)
+        kept = order[:rank] - 1
+        self._centres = self._centres[:, kept]
+        whitening = np.tril(lapack.dtrtri(factor[:rank, :rank], lower=True)[0]) / lengths[kept]
+        self._whitening = whitening.astype(points.dtype)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self._whitening @ self._kernel(self._centres, points)
 
 
-def _features(points: np.ndarray, kernel: Similarity, n_centres: int | None) -> np.ndarray:
-    """(feature, row), whose inner products approximate the kernel."""
-    n_rows = points.shape[1]
-    centres = points[:, _spread(n_rows, n_centres or default_centres(n_rows))]
-    among = kernel(centres, centres)
-    among[np.diag_indices_from(among)] *= 1 + 1e-9
-    whitening = linalg.lapack.dtrtri(np.linalg.cholesky(among), lower=True)[0]
-    return transform_in_place(whitening, kernel(centres, points))
+class Space(NamedTuple):
+    """The kernels to choose from, and how many centres span each."""
+
+    kernels: Sequence[Similarity]
+    n_centres: int | None
+
+    def best_terms(self, points: np.ndarray, linear: np.ndarray, response: np.ndarray) -> KernelTerms:
+        """Of the kernel with the least held-out error, on a sample of rows if there are many."""
+        rows = _spread(len(response), TUNING_ROWS)
+        folds = even_slices(len(rows))
+
+        def error(kernel: Similarity) -> float:
+            terms = KernelTerms(points[:, rows], kernel, self.n_centres)(points[:, rows])
+            return float(FoldedRidge([linear[:, rows], terms], folds).solve(response[rows]).errors.sum())
+
+        best = min(self.kernels, key=error) if len(self.kernels) > 1 else self.kernels[0]
+        return KernelTerms(points, best, self.n_centres)
+
+
+class KernelRegression:
+    """Least squares on a linear function plus one from a kernel's space. Rows come fold by fold."""
+
+    def __init__(self, target: np.ndarray, columns: np.ndarray, folds: Sequence[slice], space: Space) -> None:
+        self._linear = LinearTerms(columns)
+        groups = [self._linear(columns)]
+        self._curved: tuple[Metric, KernelTerms] | None = None
+        if len(groups[0]) > 1:
+            metric = Metric(columns, target)
+            terms = space.best_terms(metric(columns), groups[0], target)
+            self._curved = metric, terms
+            groups.append(terms(metric(columns)))
+        ridge = FoldedRidge(groups, folds)
+        solution = ridge.solve(target)
+        self.held_out, self._coefficients = ridge.held_out(solution), solution.coefficients.mean(axis=0)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """By the mean of the folds' fits. Like scikit-learn's regressors, it takes (row, column)."""
+        columns = rows.T
+        groups = [self._linear(columns)]
+        if self._curved:
+            metric, terms = self._curved
+            groups.append(terms(metric(columns)))
+        return self._coefficients @ np.concatenate(groups)
 
 
 def default_centres(n_rows: int) -> int:

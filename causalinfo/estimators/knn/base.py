@@ -11,8 +11,9 @@ from scipy.special import stdtrit
 
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null
-from causalinfo.core.protocol import Estimate, Prepared, Test
+from causalinfo.core.protocol import Estimate, Forecast, Prepared, Test
 from causalinfo.core.query import Columns, Query
+from causalinfo.estimators.kernel.estimator import Kernel
 from causalinfo.estimators.knn.columns import Reader
 from causalinfo.estimators.knn.estimator import Neighbours
 from causalinfo.estimators.knn.neighbors.batches import Batches
@@ -55,6 +56,10 @@ class Nearest(Prepared):
     @cached_property
     def _test(self) -> FlexibleTest:
         return FlexibleTest(self.design, self.run)
+
+    def forecast(self, query: Query) -> Forecast:
+        """Neighbour counts predict nothing, so the kernel regression does it for them."""
+        return Kernel().prepare(self.design, self.run).forecast(query)
 
     def observed(self, query: Query, null: Null) -> float:
         return self._batches(query).observed

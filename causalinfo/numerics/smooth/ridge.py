@@ -5,18 +5,6 @@ import numpy as np
 from causalinfo.numerics.smooth.spans import MIN_SLACK, leverage, remove, row_blocks, transform_in_place
 
 PENALTIES = np.append(np.inf, 10.0 ** np.arange(1, -9.1, -0.75))  # relative to the largest eigenvalue
-N_FOLDS = 10
-STRETCH_ROWS = 100
-
-
-def time_folds(n_rows: int, n_folds: int = N_FOLDS) -> list[np.ndarray]:
-    """Each fold's rows: stretches of time, so that a held-out row's neighbours do not give it away.
-
-    A long recording gives each fold many, or a passing state such as a stuck sensor would be held out whole.
-    """
-    n_stretches = n_folds * -(-n_rows // (n_folds * STRETCH_ROWS))
-    fold = np.arange(n_rows) * n_stretches // n_rows % n_folds
-    return [np.flatnonzero(fold == each) for each in np.unique(fold)]
 
 
 class Ridge:
@@ -41,31 +29,6 @@ class Ridge:
             for rows in row_blocks(len(residual)):
                 residual[rows] = self._left_out(residual, coefficients, shrinkage, rows)[0]
         return residuals
-
-    def block_residuals(self, response: np.ndarray) -> np.ndarray:
-        """Residuals with whole stretches of time held out, at the penalty that makes them least.
-
-        Dependence in time makes leaving one out ask for too little penalty, so larger ones are tried too.
-        """
-        residual = remove(response, self._free)
-        best = self._best_penalty(residual, self._directions @ residual)
-        candidates = [self._without_folds(residual, np.empty((1, 0)))[0]]
-        if best:
-            candidates += list(self._without_folds(residual, self._shrinkage[best:0:-2][:3]))
-        return min(candidates, key=lambda errors: float(errors @ errors))
-
-    def _without_folds(self, residual: np.ndarray, shrinkage: np.ndarray) -> np.ndarray:
-        """(penalty, row). In an orthonormal basis, a fold's removal is a downdate of a diagonal matrix."""
-        directions = self._directions[: shrinkage.shape[1]]
-        totals = np.append(self._free @ residual, directions @ residual)
-        diagonal = np.column_stack([np.full((len(shrinkage), len(self._free)), 1 + 1e-9), 1 / shrinkage])
-        normal = diagonal[:, None] * np.eye(len(totals))
-        errors = np.empty((len(shrinkage), len(residual)))
-        for fold in time_folds(len(residual)):
-            basis = np.concatenate([self._free[:, fold], directions[:, fold]])
-            coefficients = np.linalg.solve(normal - basis @ basis.T, totals - basis @ residual[fold])
-            errors[:, fold] = residual[fold] - coefficients @ basis
-        return errors
 
     def _best_penalty(self, residual: np.ndarray, coefficients: np.ndarray) -> int:
         """The penalty with the least error, or infinity unless that is a standard error worse."""
