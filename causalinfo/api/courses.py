@@ -15,7 +15,7 @@ from causalinfo.background.removal import signals_of
 from causalinfo.background.settings import Background, BackgroundLike
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging, LagsLike, require_positive_integer
-from causalinfo.core.measures import Side, measure_named
+from causalinfo.core.measures import DIRECTED_INFORMATION, MEASURES, Side, measure_named
 from causalinfo.core.protocol import Estimate, Estimator, Outcome
 from causalinfo.core.query import Query
 from causalinfo.core.signals import Evoked
@@ -24,6 +24,8 @@ from causalinfo.data.checks import remarks
 from causalinfo.data.errors import DataError
 from causalinfo.data.series import Channels
 from causalinfo.estimators import EstimatorLike, choose_estimator
+from causalinfo.estimators.linear.gaussian import Gaussian
+from causalinfo.estimators.linear.indices import lautum_by_step
 from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.execution.workers import CheckpointPath, Jobs, Workers
 from causalinfo.inference.answers import Answer, TestLike
@@ -124,6 +126,7 @@ def massey_information(
     target: Channels,
     *,
     horizon: int | None = None,
+    measure: str = "directed_information",
     given: Channels | None = None,
     side: Side = "present",
     lags: int | None = None,
@@ -138,13 +141,30 @@ def massey_information(
     """Massey's directed information over the first `horizon` samples, with the trials as the ensemble.
 
     It is the sum over i of I(source up to i; target at i | target before i, given up to i) (Amblard and Michel,
-    Eqs. 15 and 35), by default over the whole trial. `lags` cuts the past short, which is exact for a Markov
-    process of that order and needs far fewer trials. The p-value combines those of the terms by Fisher's method.
+    Eqs. 15 and 35), by default over the whole trial. The p-value combines those of the terms by Fisher's method.
+
+    Parameters
+    ----------
+    measure
+        "transfer_entropy" and "instantaneous_exchange" are its two parts (Eq. 33). The former, with source and
+        target exchanged, is the feedback of Eq. 20. "lautum" swaps the arguments of its divergence (Eq. 14),
+        under a linear Gaussian model.
+    lags
+        Cuts the past short, which needs far fewer trials. That is exact only if nothing older helps to predict
+        the target, with the source or without it.
+
     The other options are those of `transfer_entropy`.
     """
+    if measure not in (allowed := (*MEASURES, "lautum")):
+        raise ValueError(f"The measure is {measure!r}. It must be one of {allowed}.")
+    if lautum := measure == "lautum":
+        if estimator not in ("auto", "gaussian", Gaussian()):
+            raise ValueError("Lautum information rests on a linear Gaussian model. Leave out `estimator`.")
+        estimator = "gaussian"
+    asked = DIRECTED_INFORMATION if lautum else measure_named(measure)
     series, roles = open_pair(data, source, target, given)
     steps = series.lengths.max() if horizon is None else require_positive_integer("horizon", horizon)
-    if (reaching := np.count_nonzero(series.lengths >= steps)) < 10:
+    if (reaching := int(np.count_nonzero(series.lengths >= steps))) < 10:
         raise DataError(
             f"The ensemble needs at least 10 trials of {steps} samples, and the data has {reaching}. "
             "For the rate in one long recording, use directed_information."
@@ -157,22 +177,31 @@ def massey_information(
     signals = signals_of(series, evoked, background, run, textbook=True)
     whole = Study(Design(signals, 0), Lagging.of(max(memory, 1)), Order(memory), run, remarks(series))
     first = int(signals.time[signals.valid].min())  # each trial's level uses up its first sample
+    if steps - first == 1 and not asked.source_present:
+        raise ValueError("The horizon holds one sample, which has no past to transfer anything. Lengthen it.")
 
     def term(step: int) -> Answer:
         past = tuple(range(1, min(step - first, memory) + 1))
-        query = measure_named("directed_information").query(roles, Lagging(past, past, past), side)
+        query = asked.query(roles, Lagging(past, past, past), side)
+        if not query.source:  # the first sample has no past
+            return Answer(Estimate(0.0), None)
         study = replace(whole, design=Window(step, step + 1).cut(whole.design.at_depth(len(past))))
         return study.answer(chosen, [query], test)[0]
 
     # The last term is the widest, so too few trials are refused first.
     terms = [term(step) for step in run.track(reversed(range(first, steps)), steps, "steps")][::-1]
+    if lautum:  # it is zero exactly where the directed information is, and so keeps that test
+        trials = Window(steps - 1, steps).cut(whole.design.at_depth(steps - 1 - first))
+        values, reaching = lautum_by_step(trials, roles, side, memory), trials.n_rows
+        terms = [
+            each._replace(estimate=Estimate(value)) if 0 < each.estimate.value < np.inf else each
+            for each, value in zip(terms, values, strict=True)
+        ]
     by_time = xr.DataArray(
         [each.estimate.value for each in terms], {"time": series.times[first:steps]}, "time"
     )
-    fields: dict[str, Any] = measurement_fields(whole, chosen, roles, _summed(terms)) | {
-        "n_rows": int(reaching)
-    }
-    return Accumulation(measure="directed_information", side=side, by_time=by_time, **fields)
+    fields: dict[str, Any] = measurement_fields(whole, chosen, roles, _summed(terms)) | {"n_rows": reaching}
+    return Accumulation(measure=measure, side=side, by_time=by_time, **fields)
 
 
 def _summed(terms: Sequence[Answer]) -> Answer:

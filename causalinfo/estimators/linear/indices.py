@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from causalinfo.core.design import Design
 from causalinfo.core.lags import Lagging
-from causalinfo.core.measures import Roles
+from causalinfo.core.measures import Roles, Side
 from causalinfo.core.protocol import Prepared
 from causalinfo.core.query import Columns, Query, lagged, present
 from causalinfo.data.errors import DataError
@@ -18,7 +19,7 @@ from causalinfo.estimators.linear.fit import VarFit, spectral_radius, var_column
 from causalinfo.estimators.linear.gaussian import Gaussian, LeastSquares
 from causalinfo.estimators.linear.intervals import index_interval
 from causalinfo.execution.run import Run
-from causalinfo.numerics.gram import Gram
+from causalinfo.numerics.gram import Gram, invert_triangle
 from causalinfo.numerics.statespace import GewekeIndices, geweke_indices
 
 INDICES = {"directed": "forward", "instantaneous": "instantaneous", "total": "total"}
@@ -166,3 +167,30 @@ class LautumFit(LeastSquares):
         raise ValueError(
             "Lautum information averages over rows that were never seen, so it has no local values."
         )
+
+
+def lautum_by_step(design: Design, roles: Roles, side: Side, memory: int) -> np.ndarray:
+    """(step,): the terms of D(without the link ‖ with it) over whole sequences, of which each row holds one.
+
+    Both laws draw each sample by its regression on those before it, up to `memory` steps back. Without the link
+    the target's regressions leave the source out, and the other channels' stay as they are.
+    """
+    source, target, given = roles
+    at_one_time = given + source + target if side == "present" else source + target + given
+    columns = tuple((channel, lag) for lag in range(design.depth, -1, -1) for channel in at_one_time)
+    widest = (min(memory, design.depth) + 1) * len(at_one_time)
+    design.require_rows(
+        int(widest + design.n_means), "Lautum information, whose rows are trials without gaps,"
+    )
+    root, (channels, lags) = Gram(design, columns).root(columns), np.transpose(columns)
+    of_source, of_target = np.isin(channels, source), np.isin(channels, target)
+    linked, unlinked = np.zeros((2, len(columns), len(columns)))  # a column's weights give its innovation
+    for i in range(len(columns)):
+        seen = np.flatnonzero(lags[: i + 1] <= lags[i] + memory)
+        for weights, used in ((linked, seen), (unlinked, seen[~(of_source[seen] & of_target[i])])):
+            part = np.asarray(np.linalg.qr(root[: i + 1, used], mode="r"))
+            weights[used, i] = invert_triangle(part)[:, -1] * np.sign(part[-1, -1])
+    # The variance that the linked law's innovations have under the other law.
+    variances = np.square(solve_triangular(unlinked, linked)).sum(axis=0)
+    terms = (variances - 1) / 2 - np.log(np.diag(linked) / np.diag(unlinked))
+    return np.where(of_target, terms, 0).reshape(design.depth + 1, -1).sum(axis=1)
