@@ -7,6 +7,7 @@ from .api.courses import time_course as time_course
 from .api.delays import delay_scan as delay_scan
 from .api.entropies import entropy_rate as entropy_rate
 from .api.geweke import granger as granger
+from .api.geweke import lautum_directed_information as lautum_directed_information
 from .api.geweke import lautum_transfer_entropy as lautum_transfer_entropy
 from .api.information_geometry import iggc as iggc
 from .api.networks import network as network

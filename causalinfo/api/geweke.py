@@ -1,12 +1,19 @@
-"""Geweke's indices and Lautum transfer entropy: readings of one linear fit."""
+"""Geweke's indices and Lautum information: readings of one linear fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from causalinfo.api.pairs import measurement_fields
 from causalinfo.background.settings import BackgroundLike
 from causalinfo.core.lags import Lagging, LagsLike
-from causalinfo.core.measures import INSTANTANEOUS_EXCHANGE, TRANSFER_ENTROPY, Roles, Side
+from causalinfo.core.measures import (
+    DIRECTED_INFORMATION,
+    INSTANTANEOUS_EXCHANGE,
+    TRANSFER_ENTROPY,
+    Measure,
+    Roles,
+    Side,
+)
 from causalinfo.core.protocol import Outcome
 from causalinfo.core.query import Query
 from causalinfo.core.signals import Evoked
@@ -86,42 +93,61 @@ def granger(
     )
 
 
-@reproducible
-def lautum_transfer_entropy(
-    data: Any,
-    source: Channels,
-    target: Channels,
-    *,
-    given: Channels | None = None,
-    side: Side = "past",
-    lags: LagsLike = "auto",
-    source_lags: Iterable[int] | None = None,
-    target_lags: Iterable[int] | None = None,
-    test: TestLike = "auto",
-    evoked: Evoked = "remove",
-    background: BackgroundLike = "auto",
-    rng: Rng = None,
-    n_jobs: int | None = None,
-    device: str = "auto",
-    progress: bool | None = None,
-) -> Measurement:
+def _lautum(measure: Measure, doc: str) -> Callable[..., Measurement]:
+    name = f"lautum_{measure.name}"
+
+    def verb(
+        data: Any,
+        source: Channels,
+        target: Channels,
+        *,
+        given: Channels | None = None,
+        side: Side = "past",
+        lags: LagsLike = "auto",
+        source_lags: Iterable[int] | None = None,
+        target_lags: Iterable[int] | None = None,
+        test: TestLike = "auto",
+        evoked: Evoked = "remove",
+        background: BackgroundLike = "auto",
+        rng: Rng = None,
+        n_jobs: int | None = None,
+        device: str = "auto",
+        progress: bool | None = None,
+    ) -> Measurement:
+        series, roles = open_pair(data, source, target, given)
+        run, estimator = Run.of(rng, n_jobs, device, progress), Lautum()
+        request = Request(lags, evoked, background, test, source_lags, target_lags)
+        study = Study.of(series, roles, [estimator], run, request)
+        query = measure.query(roles, study.lagging, side)
+        (found,) = study.answer(estimator, [query], test)
+        return Measurement(
+            measure=name,
+            side=side,
+            _origin=Origin(estimator, study.design, run, query),
+            **measurement_fields(study, Gaussian(), roles, found),
+        )
+
+    verb.__name__ = verb.__qualname__ = name
+    verb.__doc__ = doc
+    return reproducible(verb)
+
+
+lautum_transfer_entropy = _lautum(
+    TRANSFER_ENTROPY,
     """The nats a row lost by assuming the link where there is none, under a linear Gaussian model.
 
     It is transfer entropy's divergence with the arguments swapped, so it is zero exactly when that is, and
     has the same test. The options are those of `transfer_entropy`.
-    """
-    series, roles = open_pair(data, source, target, given)
-    run, estimator = Run.of(rng, n_jobs, device, progress), Lautum()
-    request = Request(lags, evoked, background, test, source_lags, target_lags)
-    study = Study.of(series, roles, [estimator], run, request)
-    query = TRANSFER_ENTROPY.query(roles, study.lagging, side)
-    (found,) = study.answer(estimator, [query], test)
-    return Measurement(
-        measure="lautum_transfer_entropy",
-        side=side,
-        _origin=Origin(estimator, study.design, run, query),
-        **measurement_fields(study, Gaussian(), roles, found),
-    )
+    """,
+)
+lautum_directed_information = _lautum(
+    DIRECTED_INFORMATION,
+    """`lautum_transfer_entropy` with the source's present counted too, as in `directed_information`.
+
+    The arguments are swapped in each row, given the target's observed past. `massey_information` with
+    `measure="lautum"` swaps them for whole sequences. The options are those of `transfer_entropy`.
+    """,
+)
 
 
 def _require_one_of(name: str, value: str, allowed: tuple[str, ...]) -> None:

@@ -88,6 +88,15 @@ def test_lautum_is_the_swapped_divergence():
     assert expected - 0.04 < low < expected < high < expected + 0.04
 
 
+def test_lautum_directed_information_counts_the_source_s_present():
+    """Under the null y has variance 3, and its distance from x[t] + x[t-1] has variance 5."""
+    x, noise = np.random.default_rng(0).standard_normal((2, 100_000))
+    data = {"x": x, "y": x + np.roll(x, 1) + noise}
+    result = ci.lautum_directed_information(data, "x", "y", source_lags=[1], target_lags=[])
+    assert result.value == pytest.approx((5 - 1) / 2 - np.log(3) / 2, abs=0.04)
+    assert result.measure == "lautum_directed_information"
+
+
 def test_surrogates_are_on_the_scale_of_the_index():
     result = ci.granger(PAIR, 0, 1, lags=1, method="regression", test=ci.Surrogates("shift", n_resamples=19))
     assert (result.statistic, result.pvalue) == pytest.approx((result.value, 0.05))
