@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -59,6 +60,8 @@ def iggc(
     over_lags: Literal["sum", "max"] = "sum",
     ensemble: int = 1,
     local: bool = False,
+    flow: bool = False,
+    fisher_matrix: bool = False,
     channels: Channels | None = None,
     given: Channels | None = None,
     evoked: Evoked = "remove",
@@ -90,17 +93,25 @@ def iggc(
         How many fits to average. From two on, the result has their `spread`.
     local
         Whether to keep each row's value too.
+    flow
+        Whether to keep the signed flow of Eq. 4 in each row: the derivative of the target's log-likelihood by
+        each source at each lag.
+    fisher_matrix
+        Whether to keep each target's whole Fisher matrix over the inputs (Eq. 18), of which IGGC is the diagonal.
 
     The other options are those of `network`.
     """
     model, estimator = model_named(model), Neural(likelihood=likelihood)
-    options = _Options(measure, readout, over_lags, require_positive_integer("ensemble", ensemble), local)
+    ensemble = require_positive_integer("ensemble", ensemble)
+    options = _Options(measure, readout, over_lags, ensemble, local, flow, fisher_matrix)
     series, nodes = open_nodes(data, channels, given)
     _require_suitable(series, nodes, model, likelihood, options)
     ceiling = _ceiling(series, lags) if isinstance(model, Grown) else None
+    options.require_room(series, ceiling or (int(lags) if isinstance(lags, Integral) else 1))
     run = Run.of(rng, n_jobs, device, progress)
     study = Study.of(series, nodes.roles, [estimator], run, Request(ceiling or lags, evoked, background))
     study.design.require_rows(MIN_ROWS, "a network")
+    options.require_room(series, study.design.depth)  # the order may only now be known
     if not (ordinary := ordinary_rows(study.design)).all():
         study = replace(study, design=study.design.subset(ordinary), notes=(*study.notes, GLITCH_NOTE))
     members = _fit(study, nodes, model, likelihood, options, choose_order=ceiling is not None)
@@ -117,11 +128,27 @@ class _Options:
     over_lags: str
     ensemble: int
     local: bool
+    flow: bool
+    fisher_matrix: bool
 
     def __post_init__(self) -> None:
         require_choice("measure", self.measure, _MEASURES)
         require_choice("readout", self.readout, READOUTS)
         require_choice("over_lags", self.over_lags, ("sum", "max"))
+        for name in ("local", "flow", "fisher_matrix"):
+            require_choice(name, getattr(self, name), (False, True))
+
+    def require_room(self, series: TimeSeries, order: int) -> None:
+        n_lags, n_rows, n_channels = order + (self.measure == "directed_information"), *series.values.shape
+        sizes = {
+            "local": self.local * n_rows,
+            "flow": self.flow * n_rows * n_lags,
+            "fisher_matrix": self.fisher_matrix * n_channels * n_lags**2,
+        }
+        if asked := " and ".join(f"`{name}`" for name, size in sizes.items() if size):
+            copies = 2 * self.ensemble + 1  # the members, their stack and its mean
+            n_bytes = 8 * copies * sum(sizes.values()) * n_channels**2
+            require_memory(n_bytes, f"Keeping {asked}", "Leave that out, or use fewer channels or lags.")
 
     def lags(self, study: Study) -> tuple[int, ...]:
         return (0,) * (self.measure == "directed_information") + tuple(range(1, study.design.depth + 1))
@@ -138,8 +165,6 @@ def _require_suitable(
         )
     if reason := objection(series, nodes.channels, likelihood):
         raise DataError(reason)
-    n_bytes = 8 * options.local * (options.ensemble + 2) * len(series.values) * series.n_channels**2
-    require_memory(n_bytes, "Local values of every link", "Leave out `local`, or use fewer channels.")
 
 
 def _ceiling(series: TimeSeries, lags: LagsLike) -> int | None:
@@ -160,11 +185,13 @@ def _fit(
     choose_order: bool,
 ) -> list["Member"]:
     from causalinfo.estimators.neural.ensemble import fit_member, open_window
+    from causalinfo.estimators.neural.fitted import Extras
 
     window = open_window(study.design, options.lags(study), len(nodes.names), model, likelihood, study.run)
-    local = options.readout if options.local else None
+    extras = Extras(options.readout if options.local else None, options.flow, options.fisher_matrix)
     members = [
-        fit_member(window, model, i, choose_order=choose_order, local=local) for i in range(options.ensemble)
+        fit_member(window, model, i, choose_order=choose_order, extras=extras)
+        for i in range(options.ensemble)
     ]
     if not isinstance(model, Grown) and not all(member.learned.any() for member in members):
         raise DataError(
@@ -206,15 +233,13 @@ def _arrays(
     study: Study, nodes: Nodes, options: _Options, members: Sequence["Member"]
 ) -> dict[str, xr.DataArray]:
     """The result's arrays, as means over the members, without the nuisance channels."""
-    names, design = list(nodes.names), study.design
+    names, design, lags = list(nodes.names), study.design, list(options.lags(study))
 
     def stacked(arrays: Sequence[Any], **leading: Any) -> xr.DataArray:
         coords = leading | {"source": names, "target": names}
         return xr.DataArray(np.stack(arrays)[..., : len(names), :], coords, ("member", *coords))
 
-    readouts = stacked(
-        [m.reading.readouts for m in members], readout=list(READOUTS), lag=list(options.lags(study))
-    )
+    readouts = stacked([m.reading.readouts for m in members], readout=list(READOUTS), lag=lags)
     values = getattr(readouts.sel(readout=options.readout, drop=True), options.over_lags)("lag")
     jacobian = readouts.sel(readout="absolute", drop=True).max("lag")
     each = {
@@ -224,11 +249,16 @@ def _arrays(
         "native": jacobian if members[0].native is None else stacked([member.native for member in members]),
         "gain": xr.DataArray([member.gain for member in members], {"target": names}, ("member", "target")),
     }
+    when = {"trial": ("row", design.trial), "time": ("row", design.series.times[design.time])}
     if options.local:
-        local = stacked([member.reading.local for member in members], row=design.rows)
-        each["local"] = local.assign_coords(
-            trial=("row", design.trial), time=("row", design.series.times[design.time])
+        each["local"] = stacked([m.reading.local for m in members], row=design.rows).assign_coords(when)
+    if options.flow:
+        each["flow"] = stacked([m.reading.flow for m in members], row=design.rows, lag=lags).assign_coords(
+            when
         )
+    if options.fisher_matrix:
+        matrices = [np.asarray(m.reading.fisher_matrix)[:, : len(names)] for m in members]
+        each["fisher_matrix"] = stacked(matrices, other_lag=lags, other_source=names, lag=lags).T
     arrays = {name: array.mean("member", skipna=False) for name, array in each.items()}
     arrays["learned"] = arrays["gain"].copy(
         data=np.mean([member.learned for member in members], axis=0) >= 0.5

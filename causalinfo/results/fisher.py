@@ -38,6 +38,10 @@ class FisherScores(Finding):
     """(source, target): the standard deviation of `value` over an ensemble's members."""
     local: xr.DataArray | None = None
     """(row, source, target), with each row's trial and time. Its mean over rows is `by_lag` summed over lags."""
+    flow: xr.DataArray | None = None
+    """(row, lag, source, target): the derivative of the target's log-likelihood by that input, with its sign."""
+    fisher_matrix: xr.DataArray | None = None
+    """(target, source, lag, other_source, other_lag): the mean Fisher information. Its diagonal is IGGC."""
 
     @property
     def by_lag(self) -> xr.DataArray:

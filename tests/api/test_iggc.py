@@ -152,13 +152,45 @@ def test_local_values_show_when_a_link_acts():
     assert course[course.time > 1000].mean() / course[course.time < 1000].mean() == pytest.approx(9, rel=0.3)
 
 
+def test_the_flow_is_the_gradient_of_the_true_log_likelihood():
+    """y[t] is normal with mean -x[t-2] and deviation exp(0.4 z[t-1])."""
+    x, z, e = noise(3, 6000)
+    spread = np.exp(0.4 * np.roll(z, 1))
+    scores = ci.iggc({"x": x, "z": z, "y": -np.roll(x, 2) + spread * e}, lags=2, flow=True)
+    assert scores.flow.dims == ("row", "lag", "source", "target")
+    for source, lag, true in (("x", 2, -e / spread), ("z", 1, 0.4 * (e**2 - 1))):
+        found = scores.flow.sel(source=source, lag=lag, target="y")
+        assert np.std(found - true[found.time.astype(int)]) < 0.15 * true.std()
+    np.testing.assert_allclose((scores.flow**2).mean("row"), scores.readouts.sel(readout="empirical"))
+
+
+@pytest.mark.parametrize("model", ["grown", ci.models.JRNGC(hidden=8, blocks=0, steps=300, rate=0.02)])
+def test_the_fisher_matrix_of_a_linear_link_is_the_outer_product_of_its_slopes(model):
+    x, z, nuisance, e = noise(4, 6000)
+    data = {
+        "x": x,
+        "z": z,
+        "y": np.roll(x, 1) - 0.5 * np.roll(z, 2) + np.roll(nuisance, 1) + e,
+        "w": nuisance,
+    }
+    scores = ci.iggc(data, given="w", lags=2, model=model, fisher_matrix=True)
+    assert scores.fisher_matrix.dims == ("target", "source", "lag", "other_source", "other_lag")
+    slopes = np.array([[1, 0], [0, -0.5], [0, 0]])
+    np.testing.assert_allclose(
+        scores.fisher_matrix.sel(target="y"), np.multiply.outer(slopes, slopes), atol=0.1
+    )
+    np.testing.assert_allclose(np.einsum("tslsl->lst", scores.fisher_matrix), scores.by_lag)
+
+
 def test_ensemble_maximum_saving_and_printing(tmp_path):
-    scores = ci.iggc(PAIR, lags=2, ensemble=3, over_lags="max", local=True)
+    scores = ci.iggc(PAIR, lags=2, ensemble=3, over_lags="max", local=True, flow=True, fisher_matrix=True)
     assert 0 < scores.spread[0, 1] < 0.05
     assert scores.value[0, 1] == pytest.approx(scores.by_lag[0, 0, 1])
     scores.save(tmp_path / "scores.nc")
     loaded = ci.load(tmp_path / "scores.nc")
-    assert loaded.by_lag.equals(scores.by_lag)
+    assert all(
+        getattr(loaded, name).equals(getattr(scores, name)) for name in ("by_lag", "flow", "fisher_matrix")
+    )
     assert str(loaded) == str(scores)
     assert scores.summary()["lag"].tolist() == [1]
 
@@ -192,8 +224,8 @@ def test_an_exact_copy_is_said_to_be_one():
 
 def test_white_noise_is_reported_and_gives_no_graph():
     with pytest.warns(RuntimeWarning, match="learned nothing"):
-        scores = ci.iggc(noise(4, 500).T)
-    assert not scores.value.any()
+        scores = ci.iggc(noise(4, 500).T, flow=True, fisher_matrix=True)
+    assert not (scores.value.any() or scores.flow.any() or scores.fisher_matrix.any())
     assert "learned nothing" in str(scores)
 
 
@@ -202,6 +234,7 @@ def test_white_noise_is_reported_and_gives_no_graph():
     [
         ({"model": "transformer"}, "must be one of"),
         ({"readout": "hessian"}, "readout is"),
+        ({"flow": "x"}, "flow is"),
         ({"ensemble": 0}, "ensemble is"),
         ({"likelihood": "poisson"}, "not Poisson"),
         ({"likelihood": "bernoulli"}, "not Bernoulli"),

@@ -16,7 +16,7 @@ TRIALS = ci.simulate.PAIR.sample(40, trials=12, rng=0)
 THREE = {name: values[:500] for name, values in ci.simulate.example().items()}
 NEURAL = {"estimator": "neural", "lags": 1}
 VERBS = {
-    "iggc": partial(ci.iggc, THREE, lags=ci.Lags(max=2), local=True),
+    "iggc": partial(ci.iggc, THREE, lags=ci.Lags(max=2), local=True, flow=True, fisher_matrix=True),
     "network": partial(ci.network, THREE, **NEURAL),
     "delay_scan": partial(ci.delay_scan, PAIR, 0, 1, delays=[1, 2], **NEURAL),
     "time_course": partial(ci.time_course, TRIALS, 0, 1, window=19, step=19, **NEURAL),

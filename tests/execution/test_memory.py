@@ -34,6 +34,7 @@ OVERSIZE = [
         (verb, "wide", {"source": 0, "target": 1, "given": "rest"})
         for verb in [*OF_A_PAIR, "mutual_information"]
     ),
+    *(("iggc", "many", {"lags": 20, name: True}) for name in ("flow", "fisher_matrix")),
     ("entropy_rate", "long", {"target": 0, "lags": 20_000}),
     ("delay_scan", "long", {"source": 0, "target": 1, "delays": range(1, 10**9)}),
     ("network", "long", {"test": SHIFTS}),

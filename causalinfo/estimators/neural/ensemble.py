@@ -6,7 +6,7 @@ import numpy as np
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import lagged
-from causalinfo.estimators.neural.fitted import Fitted, Reading, Window, read
+from causalinfo.estimators.neural.fitted import Extras, Fitted, Reading, Window, read
 from causalinfo.estimators.neural.grown import FittedGrown, Terms
 from causalinfo.estimators.neural.models import Grown, LikelihoodName, Model, Recipe
 from causalinfo.estimators.neural.responses import likelihood_for
@@ -45,7 +45,7 @@ def held_out_orders(design: Design, n_targets: int, model: Grown, likelihood: Li
 
 
 @single_threaded()
-def fit_member(window: Window, model: Model, member: int, *, choose_order: bool, local: str | None) -> Member:
+def fit_member(window: Window, model: Model, member: int, *, choose_order: bool, extras: Extras) -> Member:
     fitted: Fitted
     if isinstance(model, Recipe):
         fitted = FittedRecipe(window, model, member)
@@ -53,4 +53,4 @@ def fit_member(window: Window, model: Model, member: int, *, choose_order: bool,
         assert isinstance(model, Grown)
         fitted = FittedGrown(Terms(window, model, member, choose_order=choose_order))
     summary = fitted.order, fitted.order_losses, fitted.gain, fitted.learned, fitted.diagnostics()
-    return Member(read(fitted, local), fitted.native(), *summary)
+    return Member(read(fitted, extras), fitted.native(), *summary)

@@ -54,6 +54,15 @@ class Fitted(ABC):
         return self.gain * self.n_held_out > 3 + np.log(len(self.gain))
 
 
+class Extras(NamedTuple):
+    """Which of a reading's large arrays are wanted."""
+
+    local: str | None
+    """The name of a read-out."""
+    flow: bool
+    fisher_matrix: bool
+
+
 class Reading(NamedTuple):
     readouts: np.ndarray
     """(read-out, lag, source, target), in the order of `READOUTS`."""
@@ -61,22 +70,35 @@ class Reading(NamedTuple):
     """(source, target)."""
     local: np.ndarray | None
     """(row, source, target), summed over lags."""
+    flow: np.ndarray | None
+    """(row, lag, source, target)."""
+    fisher_matrix: np.ndarray | None
+    """(other lag, other source, lag, source, target)."""
 
 
-def read(fitted: Fitted, local: str | None) -> Reading:
-    """`local` names the read-out, if any, that is also wanted in each row."""
+def read(fitted: Fitted, extras: Extras) -> Reading:
     table, lags, n_targets = fitted.window
     n_rows, shape = table.design.n_rows, (n_targets, fitted.window.n_channels, len(lags))
     totals = torch.zeros(*shape, len(LOCAL), dtype=torch.float64, device=table.device)
     fisher = totals.new_zeros(*shape, len(lags))
-    by_row = np.zeros((n_rows, shape[1], n_targets)) if local else None
+    local = np.zeros((n_rows, shape[1], n_targets)) if extras.local else None
+    flow = np.zeros((n_rows, *shape[::-1])) if extras.flow else None
+    matrix = np.zeros((*shape, *shape[1:])) if extras.fisher_matrix else None
     for rows in table.chunks():
         for target, (sources, found) in enumerate(fitted.derivatives(rows)):
             totals[target, sources] += torch.stack([LOCAL[name](found).sum(-1) for name in READOUTS], -1)
             fisher[target, sources] += found.fisher_matrix()
-            if local and by_row is not None:
-                by_row[rows, sources.cpu().numpy(), target] = LOCAL[local](found).sum(1).T.cpu().numpy()
-    return Reading(totals.cpu().numpy().T / n_rows, _nats(fitted, fisher.cpu().numpy() / n_rows), by_row)
+            used = sources.cpu().numpy()
+            if extras.local and local is not None:
+                local[rows, used, target] = LOCAL[extras.local](found).sum(1).T.cpu().numpy()
+            if flow is not None:
+                flow[rows, :, :, target][..., used] = found.flow().cpu().numpy().T
+            if matrix is not None:
+                share = found._replace(slopes=found.slopes.flatten(1, 2)).fisher_matrix().cpu().numpy()
+                inputs = used, np.arange(len(lags))
+                matrix[target][np.ix_(*inputs, *inputs)] += share.reshape(2 * (len(used), len(lags))) / n_rows
+    nats = _nats(fitted, fisher.cpu().numpy() / n_rows)
+    return Reading(totals.cpu().numpy().T / n_rows, nats, local, flow, None if matrix is None else matrix.T)
 
 
 def _nats(fitted: Fitted, fisher: np.ndarray) -> np.ndarray:

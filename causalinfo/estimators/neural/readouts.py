@@ -42,8 +42,9 @@ class Derivatives(NamedTuple):
     def fisher(self) -> Tensor:
         return (self.slopes.square() * self._spread(self.information)).sum(0)
 
-    def empirical(self) -> Tensor:
-        return (self.slopes * self._spread(self.score)).sum(0).square()
+    def flow(self) -> Tensor:
+        """The log-likelihood's derivative by each input."""
+        return (self.slopes * self._spread(self.score)).sum(0)
 
     def _spread(self, values: Tensor) -> Tensor:
         return values.reshape(len(values), *[1] * (self.slopes.ndim - 2), -1)
@@ -52,7 +53,7 @@ class Derivatives(NamedTuple):
 LOCAL: dict[str, Callable[[Derivatives], Tensor]] = {
     "fisher": Derivatives.fisher,
     "literal": lambda found: found.fisher().square(),
-    "empirical": Derivatives.empirical,
+    "empirical": lambda found: found.flow().square(),
     "jacobian": lambda found: found.slopes[0].square(),
     "absolute": lambda found: torch.abs(found.slopes[0]),
 }
