@@ -156,8 +156,7 @@ def fresh_systems(options: argparse.Namespace) -> None:
         {"Data": name} | default_areas(simulated, name, seeds)
         for name in ("var10", "var50", "lorenz_f10", "lorenz_f40", "nonlinear")
     ]
-    eager = default_areas(simulated, "lorenz_f40", seeds, model=ci.models.Grown(eager=True))
-    print(table([*rows, {"Data": "lorenz_f40, eager"} | eager]))
+    print(table(rows))
 
 
 def published_model(model: str, name: str, *, full: bool = True) -> ci.models.Model:
