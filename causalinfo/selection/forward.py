@@ -1,7 +1,7 @@
 """Greedy selection of the columns that predict a target, by the default test's features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,19 +49,27 @@ def _scan(scores: FeatureScores, design: Design, sources: Sequence[Columns]) -> 
 
 
 def select(
-    design: Design, target: Columns, fixed: Columns, candidates: Sequence[Columns], level: float
+    design: Design,
+    target: Columns,
+    fixed: Columns,
+    candidates: Sequence[Columns],
+    level: float,
+    weak: Sequence[Columns] = (),
 ) -> Evidence:
     """The columns that predict `target` beyond the `fixed` ones, the strongest first.
 
     A candidate is a group of columns that enter together. Growth stops when the largest statistic among
     the candidates is within what chance gives their maximum at `level`, by Bonferroni's bound. A long
-    recording is searched on some of its rows first, and on many only for the weak effects that remain.
+    recording is searched on some of its rows first, and on many only for the weak effects that remain: those
+    of the `weak` candidates, if some are named.
     """
     long = design.n_rows > QUICK_ROWS
     quick = _Search(thinned(design, QUICK_ROWS), target, fixed, candidates, level / 2 if long else level)
     kept = quick.prune(tuple(quick.grow(min(MAX_CHOSEN, max(2, design.n_rows // ROWS_PER_CHOICE)))))
     if long:
-        whole = replace(quick, design=thinned(design, MAX_ROWS), fixed=fixed + tuple(kept))
+        whole = _Search(
+            thinned(design, MAX_ROWS), target, fixed + tuple(kept), weak or candidates, quick.level
+        )
         kept |= whole.grow(MAX_WITH_WEAK - len(kept))
     return kept
 

@@ -24,6 +24,7 @@ LINK_LEVEL = 0.001  # the most that choosing the order adds to one link's false 
 GRAPH_LEVEL = 0.01  # and to those of a whole network
 PAST_LEVEL = 0.02  # for lags of the target and of the side information, which cannot inflate a test
 NEXT_LAG_LEVEL = 0.1
+_LAST_LAG_SHARE = 0.01  # of the level, so that the search keeps nearly all of it
 
 Scores = dict[int, float]
 
@@ -69,6 +70,8 @@ def _automatic_scores(
     level = min(GRAPH_LEVEL, LINK_LEVEL * max(1, shared * (shared - 1)))
     fits = design.n_rows - design.n_means > 2 * design.series.n_channels * (design.depth + 1)
     few_links = shared <= 2  # in a larger network, the correction discounts a slight echo
+    if fits and not linear and (last := _last_lag_evidence(design, targets, level, run)):
+        return np.append(np.full(design.depth - 1, 1 - last), 1)
     if not (fits and (linear or few_links)):
         return _searched_scores(design, targets, sources, level, run)
     evidence = LinearEvidence(design, targets, sources)
@@ -76,6 +79,22 @@ def _automatic_scores(
     order = int(scores.argmin()) + 1
     echoed = max(evidence.echoed_lag(order, target) for target in targets) if few_links else order
     return at_least(scores, echoed, 1 / design.n_rows) if echoed > order else scores
+
+
+def _last_lag_evidence(design: Design, targets: Sequence[int], level: float, run: Run) -> float:
+    """The log p-value of the ceiling's own lag given all shorter ones, if it is beyond doubt, and otherwise 0.
+
+    Most long recordings need every lag. That takes one fit a target to see, where a search takes dozens.
+    """
+    channels = range(design.series.n_channels)
+    if len(channels) > CHANNELS_IN_A_LINK:
+        return 0.0
+    shorter, last = lagged(channels, range(1, design.depth)), singly(lagged(channels, [design.depth]))
+    for target in run.each(targets, "lags"):
+        least = float(log_pvalues(design, last, present([target]), shorter).min())
+        if least < np.log(_LAST_LAG_SHARE * level / len(targets) / len(last)):
+            return least
+    return 0.0
 
 
 def _own_scores(

@@ -8,7 +8,7 @@ import numpy as np
 from causalinfo.core.measures import Measure, Side, checked_side
 from causalinfo.core.query import Columns, Query, lagged, present
 from causalinfo.execution.workers import Workers
-from causalinfo.selection.forward import log_pvalues
+from causalinfo.selection.forward import QUICK_ROWS, log_pvalues, thinned
 from causalinfo.study.nodes import Nodes
 from causalinfo.study.parents import always_given, search_neighbours
 from causalinfo.study.plans import Link, Plan, node_pairs
@@ -34,7 +34,7 @@ def parents_plan(
         blankets = {node: parents[node] + neighbours[node] for node in parents}
     planner = _Planner(study, nodes, blankets, measure, side_present)
     pairs = list(node_pairs(nodes, measure, study.design.series.kinds))
-    links = [Link(source, target, planner.query(source, target)) for source, target in pairs]
+    links = workers.run.map(lambda pair: Link(*pair, planner.query(*pair)), pairs)
     return Plan(measure, side, "parents", links, parents)
 
 
@@ -69,8 +69,10 @@ class _Planner:
         chosen = tuple(column for column in tested if column in self.blankets[target] or column[1] == 0)
         if len(tested) <= MAX_SOURCE_COLUMNS or chosen == tested or all(lag == 0 for _, lag in chosen):
             return tested
-        (evidence,) = log_pvalues(
-            self.study.design, [tested], present(self.nodes.blocks[target]), given, screening=False
-        )
         n_links = len(self.nodes.blocks) * (len(self.nodes.blocks) - 1)
-        return chosen if evidence < np.log(BEYOND_DOUBT / n_links) else tested
+        design, now = self.study.design, present(self.nodes.blocks[target])
+        # Most links that are beyond doubt show it on a part of a long recording.
+        tries = list(dict.fromkeys([thinned(design, QUICK_ROWS), design]))
+        bar = np.log(BEYOND_DOUBT / n_links / len(tries))
+        is_clear = any(log_pvalues(each, [tested], now, given, screening=False)[0] < bar for each in tries)
+        return chosen if is_clear else tested

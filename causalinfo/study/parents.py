@@ -26,6 +26,7 @@ class Task(NamedTuple):
     target: Columns
     fixed: Columns
     candidates: Sequence[Columns]
+    weak: Sequence[Columns] = ()
 
 
 def search_parents(study: Study, nodes: Nodes, workers: Workers) -> dict[int, Columns]:
@@ -70,7 +71,7 @@ def search_neighbours(
             lagged([channel], (0, *lags[:_INNOVATION_LAGS])) for channel in channels if channel not in block
         ]
         fixed = always_given(study, nodes, block, side_present=True) + parents[node]
-        tasks.append(Task(present(block), fixed, now + past))
+        tasks.append(Task(present(block), fixed, now + past, weak=now))
     return _run(study, workers, tasks, "neighbours")
 
 
@@ -87,4 +88,6 @@ def _run(study: Study, workers: Workers, tasks: Sequence[Task], label: str) -> d
 
 
 def _search(design: Design, run: Run, task: Task) -> list[list[int]]:
-    return [list(column) for column in select(design, *task, LEVEL)]
+    return [
+        list(column) for column in select(design, task.target, task.fixed, task.candidates, LEVEL, task.weak)
+    ]
