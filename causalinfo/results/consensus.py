@@ -25,7 +25,7 @@ def consensus_of(networks: Mapping[str, Network]) -> Network:
         adjusted = _adjusted(pvalue, first)
     significant = adjusted <= first.alpha
     kind = _kinds(parts, significant, first)
-    best = _best(members, nonlinear=np.isin(kind, ("curved", "variance")))
+    best = _best(members, may_bend=~np.isnan(parts.linear_pvalue) & (kind != "linear"))
 
     def chosen(name: str) -> np.ndarray:
         return np.take_along_axis(_stacked(members, name), best[None], axis=0)[0]
@@ -102,12 +102,12 @@ def _kinds(parts: Parts, significant: np.ndarray, like: Network) -> np.ndarray:
     )
 
 
-def _best(members: Sequence[Network], nonlinear: np.ndarray) -> np.ndarray:
-    """(source, target): the estimator with the least held-out loss, and no linear one where a line will not do.
+def _best(members: Sequence[Network], may_bend: np.ndarray) -> np.ndarray:
+    """(source, target): the estimator with the least held-out loss, and no linear one for a link that `may_bend`.
 
     A linear model is the steadiest, so another must beat it by more than the sampling error of a value.
     """
     is_linear = _stacked(members, "linear") == 1
     loss = _stacked(members, "held_out_loss") - is_linear / np.sqrt(members[0].n_rows)
     pvalues = np.array([each.pvalue for each in members])  # these decide where a result holds no losses
-    return np.lexsort([pvalues, loss, is_linear & nonlinear, np.isnan(_stacked(members, "value"))], axis=0)[0]
+    return np.lexsort([pvalues, loss, is_linear & may_bend, np.isnan(_stacked(members, "value"))], axis=0)[0]
