@@ -60,11 +60,15 @@ def _stacked(members: Sequence[Network], name: str) -> np.ndarray:
 
 
 def _vote(network: Network, parts: Parts) -> np.ndarray:
-    """The linear test takes a curved common cause for a link. So it counts as far as a flexible test bears it out."""
+    """The linear test takes a curved common cause for a link.
+
+    So unless the conditions were found to act in straight lines, it counts only as far as a flexible test bears it out.
+    """
     pvalue = network.pvalue.values
     if network.test != TEST_NAME or "linear_pvalue" in network.diagnostics:
         return pvalue
-    return np.where(parts.linear_pvalue > pvalue, parts.linear_pvalue, pvalue)
+    is_straight = _stacked([network], "straight")[0] == 1
+    return np.where(~is_straight & (parts.linear_pvalue > pvalue), parts.linear_pvalue, pvalue)
 
 
 def _merged(pvalues: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Answers many queries as tasks for the workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,7 @@ from causalinfo.core.query import Columns, Query
 from causalinfo.execution.run import Run
 from causalinfo.execution.workers import Workers
 from causalinfo.inference.answers import Answer, TestLike, answer
-
-_CONFIDENCE = 0.95
+from causalinfo.study.appraisal import appraisals
 
 
 class Sheet(NamedTuple):
@@ -52,7 +50,7 @@ class Examiner:
         answers = answer(prepared, queries, self.test, self.family)
         entries = list(map(_entry, answers))
         if self.appraised:
-            for entry, appraisal in zip(entries, _appraisals(prepared, queries, answers), strict=True):
+            for entry, appraisal in zip(entries, appraisals(prepared, queries, answers), strict=True):
                 entry["diagnostics"] |= appraisal
         if self.shared_null:
             null, n_draws = self.shared_null
@@ -73,18 +71,6 @@ def _entry(found: Answer) -> dict[str, Any]:
         if outcome.textbook_pvalue is not None:
             entry["diagnostics"]["textbook_pvalue"] = outcome.textbook_pvalue
     return entry
-
-
-def _appraisals(
-    prepared: Prepared, queries: Sequence[Query], answers: Sequence[Answer]
-) -> Iterator[dict[str, float]]:
-    """A value errs by no more than its two models do together, so their losses are added."""
-    entropy, intervals = cache(prepared.entropy), prepared.intervals(queries, _CONFIDENCE)
-    for query, (estimate, outcome), (low, high) in zip(queries, answers, intervals, strict=True):
-        full = entropy(query.target, query.predictors) if prepared.estimator.predictive else np.inf
-        loss = 2 * full + estimate.value if np.isfinite(estimate.value) else -np.inf
-        parts = outcome.parts._asdict() if outcome and outcome.parts else {}
-        yield {"low": low, "high": high, "held_out_loss": loss, "linear": prepared.estimator.linear} | parts
 
 
 def examine(
