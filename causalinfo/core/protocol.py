@@ -64,8 +64,6 @@ class Estimator(ABC):
     """The widest scope that it handles well. A network that is wider conditions on each target's parents."""
     linear: ClassVar[bool] = False
     """Whether it sees linear dependence alone, so that linear criteria are enough to choose its lags."""
-    predictive: ClassVar[bool] = True
-    """Whether its entropies are a model's loss on rows like these, by which it can be ranked among others."""
 
     @property
     def textbook(self) -> bool:
@@ -166,3 +164,7 @@ class Prepared(ABC):
     def entropy(self, target: Columns, given: Columns) -> float:
         """H(target | given) in nats, in the data's own units."""
         raise ValueError(f"The {self.estimator.name} estimator gives no entropies.")
+
+    def held_out_loss(self, target: Columns, given: Columns) -> float:
+        """Its mean negative log-likelihood of a new row, by which a comparison ranks the estimators."""
+        return self.entropy(target, given)

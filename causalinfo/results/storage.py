@@ -24,7 +24,7 @@ from causalinfo import results
 from causalinfo.data.errors import DataError
 from causalinfo.results.base import Result
 
-FORMAT_VERSION = 3  # format 1 has no backgrounds, so its results load with `background=None`
+FORMAT_VERSION = 4  # each format has only added fields, which older results load with their defaults
 _FIRST_WITH_A_CHECKSUM = 3
 _CHECKSUM_BYTES = 32
 _FILE_SIZE_FIELD = {0: slice(40, 48), 2: slice(28, 36), 3: slice(28, 36)}  # by version of HDF5's superblock

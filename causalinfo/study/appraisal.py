@@ -22,11 +22,11 @@ def appraisals(
     prepared: Prepared, queries: Sequence[Query], answers: Sequence[Answer]
 ) -> Iterator[dict[str, float]]:
     """Further diagnostics for each query."""
-    estimator, entropy = prepared.estimator, cache(prepared.entropy)
+    estimator, loss_of = prepared.estimator, cache(prepared.held_out_loss)
     intervals = prepared.intervals(queries, _CONFIDENCE)
     for query, (estimate, outcome), (low, high) in zip(queries, answers, intervals, strict=True):
         # A value errs by no more than its two models do together, so their losses are added.
-        full = entropy(query.target, query.predictors) if estimator.predictive else np.inf
+        full = loss_of(query.target, query.predictors)
         loss = 2 * full + estimate.value if np.isfinite(estimate.value) else -np.inf
         found = {"low": low, "high": high, "held_out_loss": loss, "linear": estimator.linear}
         if outcome and outcome.parts:

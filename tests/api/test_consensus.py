@@ -85,6 +85,14 @@ def test_gaussian_intervals_cover_a_known_value():
     assert sum(map(covers, range(60))) >= 52
 
 
+def test_a_table_that_is_too_sparse_does_not_give_the_value():
+    rng = np.random.default_rng(0)
+    x = rng.poisson(8, 600)
+    counts = ci.TimeSeries({"x": x, "y": rng.poisson(np.exp(1 + 0.1 * np.roll(x, 1)))}, kinds="count")
+    found = ci.compare(counts, estimators=["discrete", "glm"], lags=2, coupling=False)
+    assert found.consensus.diagnostics["estimator"].loc["x", "y"] == "glm"
+
+
 def test_a_saved_comparison_has_the_same_consensus(comparison, tmp_path):
     comparison.save(tmp_path / "all.nc")
     comparison.consensus.save(tmp_path / "one.nc")

@@ -232,6 +232,13 @@ class PreparedDiscrete(Prepared):
         bias = (len(after) - len(before)) / 2 if self.estimator.correction else 0
         return (sum_of_n_log_n(before) - sum_of_n_log_n(after) + bias) / self.design.n_rows
 
+    def held_out_loss(self, target: Columns, given: Columns) -> float:
+        """Each row is predicted by the counts of the others, with half a count added to each symbol."""
+        strata, symbols = _strata(self._alphabet, Query.of((), target, given)), self._alphabet.states(target)
+        before, after = (each.tally().counts for each in (strata, strata.join(symbols)))
+        prior = len(symbols.tally().counts) / 2
+        return float(before @ np.log(before - 1 + prior) - after @ np.log(after - 0.5)) / self.design.n_rows
+
 
 def _table(alphabet: Alphabet, query: Query) -> Table:
     return Table(alphabet.states(query.source), alphabet.states(query.target), _strata(alphabet, query))

@@ -94,6 +94,14 @@ class Nearest(Prepared):
         drift = value - np.mean(values)
         return float(value - margin + min(drift, 0)), float(value + margin + max(drift, 0))
 
+    def intervals(self, queries: Sequence[Query], level: float) -> list[tuple[float, float]]:
+        """From the local values, as the parts of `interval` would double a network's cost."""
+        return [Prepared.interval(self, query, level) for query in queries]
+
+    def held_out_loss(self, target: Columns, given: Columns) -> float:
+        """Neighbour counts predict nothing, and their entropies can lie below any model's loss."""
+        return np.inf
+
     def _read_source(self, design: Design, columns: Columns) -> np.ndarray:
         return self.source_block(
             self.reader if design is self.design else Reader(design, self.run), columns

@@ -18,7 +18,6 @@ class Neighbours(Estimator):
     """What the two estimators share."""
 
     max_columns: ClassVar[int] = 12
-    predictive = False
 
     k: int | None = None
     theiler: int = 0
