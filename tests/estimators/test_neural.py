@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from scipy.stats import entropy, t
 
 import causalinfo as ci
@@ -132,7 +133,6 @@ def test_glitches_do_not_swamp_the_value(channel, size):
     result = ci.transfer_entropy(data, 0, 1, lags=1, **NEURAL)
     assert result.value == pytest.approx(np.log(2) / 2, abs=0.04)
     assert float(result.local_values().mean()) == pytest.approx(result.value)
-    assert "leave out" in str(result)
 
 
 def test_heavy_tailed_noise_has_its_own_entropy():
@@ -148,10 +148,43 @@ def test_a_hum_in_step_across_channels_is_no_link():
     assert ci.transfer_entropy(data, 0, 1, lags=6, estimator="neural").pvalue > 0.01
 
 
-def test_many_symbols_are_sent_to_the_discrete_estimator():
+def test_a_continuous_source_into_three_symbols():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(3000)
+    chances = softmax(np.column_stack([2 * x, x**2 - 1, 0 * x]), axis=1)
+    drawn = (rng.random((3000, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    data = {"x": x, "y": np.array(list("abc"))[np.roll(drawn, 1)]}
+    forward, backward = (
+        ci.transfer_entropy(data, *pair, lags=1, estimator="neural") for pair in ("xy", "yx")
+    )
+    exact = entropy(chances.mean(axis=0)) - entropy(chances, axis=1).mean()
+    assert forward.value == pytest.approx(exact, abs=0.02)
+    assert abs(backward.value) < 0.005
+    assert forward.pvalue < 1e-20 < 0.01 < backward.pvalue
+
+
+def test_a_source_of_four_symbols_acts_through_its_indicators():
+    rng = np.random.default_rng(0)
+    x = rng.integers(4, size=2000)
+    data = {"x": np.array(list("abcd"))[x], "y": np.roll(20 * (x % 3 == 1), 1) + rng.standard_normal(2000)}
+    result = ci.transfer_entropy(data, "x", "y", lags=1, **NEURAL)
+    assert result.value == pytest.approx(entropy([1, 3]), abs=0.05)
+
+
+def test_a_likelihood_for_numbers_is_refused_for_symbols():
     data = {name: np.random.default_rng(seed).choice(list("abc"), 300) for seed, name in enumerate("xy")}
-    with pytest.raises(ci.DataError, match=r"3 symbols.*discrete"):
-        ci.transfer_entropy(data, "x", "y", lags=1, **NEURAL)
+    with pytest.raises(ci.DataError, match=r"'y' holds 3 symbols.*likelihood='auto'"):
+        ci.transfer_entropy(data, "x", "y", lags=1, estimator=ci.Neural(likelihood="poisson"))
+
+
+def test_the_learned_test_finds_a_product_of_three_signs():
+    *factors, e = np.random.default_rng(0).standard_normal((4, 6000))
+    data = dict(zip("xuv", factors, strict=True), y=0.3 * delay(np.sign(factors).prod(axis=0)) + e)
+    learned, fixed, backward = (
+        ci.transfer_entropy(data, *pair, given=["u", "v"], lags=2, estimator="neural", test=test).pvalue
+        for pair, test in (("xy", "learned"), ("xy", "features"), ("yx", "learned"))
+    )
+    assert learned < 1e-10 < 0.01 < min(fixed, backward)
 
 
 def test_settings_load_no_torch():

@@ -1,37 +1,38 @@
 """Information in nats from the held-out likelihoods of neural networks."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from causalinfo.core.design import Design
-from causalinfo.core.protocol import Estimate, Estimator, Outcome, Prepared, Test
-from causalinfo.core.query import Columns, Query
+from causalinfo.core.protocol import Estimate, Estimator, Forecast, Outcome, Prepared, Test
+from causalinfo.core.query import Column, Columns, Query
 from causalinfo.estimators.neural.models import Grown, LikelihoodName, require_likelihood
 from causalinfo.estimators.neural.responses import (
-    GLITCH_NOTE,
     MIN_ROWS,
     lag_ceiling,
+    likelihood_for,
+    mismatch,
     objection,
     ordinary_rows,
 )
-from causalinfo.execution.run import Run
+from causalinfo.execution.run import Answer, Item, Run
 from causalinfo.inference.flexible_test import FlexibleTest, scores_for
 from causalinfo.inference.panels import has_short_units
-from causalinfo.numerics.smooth.regression import loo_residuals
 
 if TYPE_CHECKING:
-    from causalinfo.estimators.neural.information import Prediction, Predictions
+    from causalinfo.estimators.neural.frame import Channel
+    from causalinfo.estimators.neural.information import Models
 
 _LEARNED_SHARE = 0.1  # of the level
 _LEARNED_ROWS = 8000
-_SETTLED = 1e-12
 _NODES_FOR_OWN_ORDER = 4
-_BEYOND_OVERFITTING = -30  # nats over all rows
+_CLEARLY_WORSE, _BEYOND_OVERFITTING = -0.01, -30  # nats a row, and over all rows
 _IMPRECISE = (
     "A network predicted clearly worse with a source than without. On these data the luck of fitting moves "
     "the neural values by as much as the negative ones; the p-values remain valid."
@@ -45,10 +46,11 @@ class Neural(Estimator):
     Parameters
     ----------
     likelihood
-        "gaussian", "heteroscedastic" (a Gaussian whose variance is learned, where that helps), "bernoulli"
-        or "poisson". "auto" goes by each target's kind, and lets a continuous target's variance be learned.
+        "auto" goes by each target's kind: a mixture of three Student's t distributions, a Bernoulli, a Poisson or
+        a multi-class one. "gaussian" is one bell of constant width, and "heteroscedastic" one whose width is
+        learned; both may have heavy tails. The others are "bernoulli" and "poisson".
     units, folds
-        The most sigmoid units of a network, and the number of folds that hold out each row once.
+        The gated units in each of a network's two layers, and the number of folds that hold out each row once.
     """
 
     name: ClassVar[str] = "neural"
@@ -64,11 +66,11 @@ class Neural(Estimator):
         self.model()
 
     def model(self) -> Grown:
-        return Grown(units=self.units, folds=self.folds, eager=True)
+        return Grown(units=self.units, folds=self.folds)
 
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         targets = sorted({channel for query in queries for channel, _ in query.target})
-        if reason := objection(design.series, targets, self.likelihood):
+        if reason := mismatch(design.series, targets, self.likelihood):
             return reason
         widest = max((len(query.scope) for query in queries), default=0)
         needed = max(MIN_ROWS, 2 * widest + 20) + int(design.n_means)
@@ -104,92 +106,160 @@ class Neural(Estimator):
         return PreparedNeural(self, design, run)
 
 
+class Prediction(NamedTuple):
+    """`inputs` are sorted, so that equal predictions are fitted once."""
+
+    target: Column
+    inputs: Columns
+
+    @classmethod
+    def of(cls, query: Query) -> "Prediction":
+        """The full model of a query with one target column."""
+        return cls(query.target[0], query.predictors)
+
+
 class PreparedNeural(Prepared):
     estimator: Neural
 
     def __init__(self, estimator: Neural, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
-        self._fitted: dict[Prediction, Predictions] = {}
-        self._ordinary = ordinary_rows(design)
-        self._seen = design.subset(self._ordinary)
+        self._models: dict[Prediction, Models] = {}
+        self._entropies: dict[Prediction, float] = {}
+        self._information: dict[Query, tuple[float, float, float]] = {}
+        self._learned: dict[Query, float] = {}
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
-        from causalinfo.estimators.neural.information import pair_of
-
         chains = [query.chain() for query in queries]
-        parts = [part for chain in chains for part in chain]
-        found = iter(
-            self._fit([each for part in parts for each in pair_of(part)]).information(parts) if parts else ()
-        )
-        return [self._estimate(*np.sum([next(found) for _ in chain], axis=0).tolist()) for chain in chains]
+        self._fit([part for chain in chains for part in chain])
+        return [
+            self._estimate(*np.sum([self._information[q] for q in chain], 0).tolist()) for chain in chains
+        ]
 
     def tests(self) -> Mapping[str, Test]:
-        return {"auto": self._outcomes, "features": self._test.outcomes}
+        return {"auto": self._outcomes, "features": self._test.outcomes, "learned": self._learned_outcomes}
+
+    def local(self, query: Query) -> np.ndarray:
+        self._fit(query.chain())
+        pairs = (self._models[Prediction.of(part)].surprises([(), part.source]) for part in query.chain())
+        return np.sum([reduced - full for full, reduced in pairs], axis=0)
+
+    def entropy(self, target: Columns, given: Columns) -> float:
+        """The held-out cross-entropy, which bounds the true entropy from above.
+
+        After `estimate` it is that of the query's own two models.
+        """
+        chain = [Prediction(column, tuple(sorted(given + target[:i]))) for i, column in enumerate(target)]
+        self._fit([Query.of((), [each.target], each.inputs) for each in chain if each not in self._entropies])
+        return sum(self._entropies[each] for each in chain)
+
+    def forecast(self, query: Query) -> Forecast:
+        design, target, sources = self.design, query.target[0][0], [channel for channel, _ in query.source]
+        if many := [c for c in (target, *sources) if len(design.series.labels[c]) > 2]:
+            raise ValueError(
+                f"Channel {design.series.names[many[0]]!r} holds several symbols, so it has no slope."
+            )
+        self._fit([query])
+        models = self._models[Prediction.of(query)]
+        unit = design.scale[target] if models.frame.continuous else 1
+        level = (design.raw(query.target) - unit * design.columns(query.target))[
+            :, 0
+        ] * models.frame.continuous
+
+        def forecast(shift: np.ndarray) -> np.ndarray:
+            moved = np.broadcast_to(shift / design.scale[sources], (design.n_rows, len(sources)))
+            return level + unit * models.expected(query.source, moved.T)
+
+        return forecast
 
     @cached_property
     def _test(self) -> FlexibleTest:
         return FlexibleTest(self.design, self.run)
 
-    def local(self, query: Query) -> np.ndarray:
-        values = np.zeros(self.design.n_rows)
-        reduced, full = (self._surprise(query.target, inputs) for inputs in (query.given, query.predictors))
-        values[self._ordinary] = (reduced - full) / self._ordinary.mean()
-        return values
+    @cached_property
+    def _channels(self) -> list["Channel"]:
+        from causalinfo.estimators.neural.frame import Channel
 
-    def entropy(self, target: Columns, given: Columns) -> float:
-        """The held-out cross-entropy, which bounds the true entropy from above."""
-        return float(self._surprise(target, given).mean())
+        return [Channel(self.design, channel, self.run) for channel in range(self.design.series.n_channels)]
 
-    def _outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
-        """Bonferroni's bound over the test of fixed features and that of the feature a network has learned."""
-        from causalinfo.estimators.neural.information import pair_of
+    def _spread(self, work: Callable[[Item], Answer], items: Sequence[Item], label: str = "") -> list[Answer]:
+        from causalinfo.estimators.neural.runtime import spread
 
-        fixed = dict(zip(queries, self._test.outcomes(queries), strict=True))
-        full = {q: pair_of(q)[1] for q in queries if len(q.target) == 1 and fixed[q].pvalue > _SETTLED}
-        if missing := [each for each in full.values() if each not in self._fitted]:
-            self._fit(missing)
-        learned = self.run.map(
-            lambda query: self._learned_pvalue(query, self._fitted[full[query]]), list(full)
-        )
-        by_query = dict(zip(full, learned, strict=True))
-        pvalues = (
-            min(1.0, fixed[q].pvalue / (1 - _LEARNED_SHARE), by_query.get(q, 1) / _LEARNED_SHARE)
-            for q in queries
-        )
-        return [fixed[q]._replace(pvalue=p) for q, p in zip(queries, pvalues, strict=True)]
+        return spread(self._placed, work, items, label)
 
-    def _learned_pvalue(self, query: Query, fitted: "Predictions") -> float:
-        """Tests the network's response to that part of the source which the conditioning does not predict."""
-        if not fitted.uses_source(query) or has_short_units(self.design):  # their levels would bias it
-            return 1.0
-        design = self._seen.subset(slice(_LEARNED_ROWS))
-        given = design.columns(query.given)
-        effect = fitted.effect(query, loo_residuals(design.columns(query.source), given))
-        if not (effect.confirmed and np.ptp(effect.change)):
-            return 1.0
-        reach = self._test.reaches.of(query)._replace(source=0, side=0)
-        deep = design.signals.history[design.rows] >= reach.own
-        expected = effect.expected[deep] if query.given and np.ptp(effect.expected) > 1e-9 else None
-        scores = scores_for(design.subset(deep), query, reach, expected)
-        (two_sided,) = np.exp(scores.log_pvalues([effect.change[deep] / effect.change.std()]))
-        # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
-        return float(ndtr(ndtri(two_sided / 2) / np.sqrt(2)))
+    @cached_property
+    def _placed(self) -> Run:
+        """The run, with one device for all fits."""
+        from causalinfo.estimators.neural.runtime import placed
 
-    def _surprise(self, target: Columns, given: Columns) -> np.ndarray:
-        from causalinfo.estimators.neural.information import chain_of
+        design = self.design
+        return placed(self.run, design.n_rows * max(design.depth, 1) * design.series.n_channels**2)
 
-        chain = chain_of(target, given)
-        return np.sum(list(map(self._fit(chain).surprise, chain)), axis=0)
+    def _fit(self, queries: Sequence[Query]) -> None:
+        """For queries with one target column. Those that share a full model are one task."""
+        groups = defaultdict[Prediction, list[Query]](list)
+        for query in dict.fromkeys(query for query in queries if query not in self._information):
+            groups[Prediction.of(query)].append(query)
+        for entropies in self._spread(self._fit_group, list(groups.values()), "fitting networks"):
+            self._entropies = entropies | self._entropies
 
-    def _fit(self, wanted: Sequence["Prediction"]) -> "Predictions":
-        from causalinfo.estimators.neural.information import Predictions
+    def _fit_group(self, queries: Sequence[Query]) -> dict[Prediction, float]:
+        """Returns the entropies of the models."""
+        from causalinfo.estimators.neural.frame import Frame
+        from causalinfo.estimators.neural.information import FULL, Models
+        from causalinfo.estimators.neural.table import Table
 
-        fitted = Predictions(self._seen, wanted, self.estimator.model(), self.estimator.likelihood, self.run)
-        self._fitted.update(dict.fromkeys(wanted, fitted))
-        return fitted
+        full, sources, settings = Prediction.of(queries[0]), [q.source for q in queries], self.estimator
+        if full not in self._models:
+            channel, series = full.target[0], self.design.series
+            mixture = settings.likelihood == "auto" and series.kinds[channel] == "continuous"
+            likelihood = "mixture" if mixture else likelihood_for(series, channel, settings.likelihood)
+            # In order of name, so that the order of the channels changes no draw.
+            inputs = tuple(sorted(full.inputs, key=lambda column: (series.names[column[0]], column[1])))
+            table = Table(self.design, inputs, {channel: likelihood}, self._placed)
+            self._models[full] = Models(Frame(table, self._channels, settings.folds), settings.units)
+        models = self._models[full]
+        models.fit(sources)
+        least, *losses = models.surprises([FULL, *sources]).mean(axis=1).tolist()
+        entropies = {full: least}
+        for query, loss, iggc in zip(queries, losses, models.iggc(sources), strict=True):
+            value = 0.0 if models.exact(query.source) else np.inf if models.exact(FULL) else loss - least
+            self._information[query], entropies[Prediction(full.target, query.given)] = (value, *iggc), loss
+        return entropies
 
     def _estimate(self, value: float, iggc: float, iggc_nats: float) -> Estimate:
         notes = ("The source predicts the target exactly, so the value is infinite.",) * (value == np.inf)
-        notes += (_IMPRECISE,) * (value * self._seen.n_rows < _BEYOND_OVERFITTING)
-        notes += (GLITCH_NOTE,) * (self._seen.n_rows < self.design.n_rows)
+        notes += (_IMPRECISE,) * (value < min(_CLEARLY_WORSE, _BEYOND_OVERFITTING / self.design.n_rows))
         return Estimate(value, notes, {"iggc": iggc, "iggc_nats": iggc_nats})
+
+    def _outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
+        """Bonferroni's bound over the test of fixed features and that of the features a network has learned."""
+        return [
+            fixed._replace(pvalue=min(1.0, fixed.pvalue / (1 - _LEARNED_SHARE), own.pvalue / _LEARNED_SHARE))
+            for fixed, own in zip(self._test.outcomes(queries), self._learned_outcomes(queries), strict=True)
+        ]
+
+    def _learned_outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
+        chains = [query.chain() for query in queries]
+        parts = list(dict.fromkeys(part for chain in chains for part in chain if part not in self._learned))
+        self._fit(parts)
+        self._learned.update(zip(parts, self._spread(self._learned_pvalue, parts), strict=True))
+        return [
+            Outcome(min(1.0, len(chain) * min(self._learned[part] for part in chain)), "learned features")
+            for chain in chains
+        ]
+
+    def _learned_pvalue(self, query: Query) -> float:
+        """Scores the target against the network's response to what the conditions do not predict of the source."""
+        if has_short_units(self.design):  # their levels would bias it
+            return 1.0
+        reach = self._test.reaches.of(query)._replace(source=0, side=0)
+        design = self._test.reaches.rows(reach).subset(slice(_LEARNED_ROWS))
+        rows = np.searchsorted(self.design.rows, design.rows)
+        change, without, confirmed = self._models[Prediction.of(query)].contrast(query.source, rows)
+        features = [each / each.std() for each in change if each.std() > 1e-6]
+        if not (confirmed and features):
+            return 1.0
+        scores = scores_for(design, query, reach, without if query.given and without.std() > 1e-6 else None)
+        two_sided = np.exp(scores.log_pvalues(features).min())
+        # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
+        return min(1.0, len(change) * float(ndtr(ndtri(two_sided / 2) / np.sqrt(2))))

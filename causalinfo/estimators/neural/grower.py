@@ -44,10 +44,10 @@ class Grower:
         self.table, self.settings, n_rows = table, settings, table.design.n_rows
         generator = table.run.generator("grown", member)
         self._folds = min(settings.folds, 3) if n_rows > _MANY_ROWS else settings.folds
-        self._fold = _deal(n_rows, self._folds, generator)
+        self._fold = deal(n_rows, self._folds, _BLOCKS_PER_FOLD, generator)
         units, inputs = (settings.units, 8) if n_rows > _FEW_ROWS else (-(-settings.units // 2), 6)
         self._starts = table.tensor(generator.standard_normal((self._folds, units, 1 + inputs)))
-        self.rows = _sample(n_rows, min(_MOST_ROWS, _MOST_CELLS // table.width), generator)
+        self.rows = sample(n_rows, min(_MOST_ROWS, _MOST_CELLS // table.width), generator)
         self._block = self.block(self.rows)
         threads = max(
             _ROWS_AT_ONCE // (self._folds * len(self.rows)), 2
@@ -156,11 +156,11 @@ def best_of(candidates: Sequence[Candidate]) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.loss)
 
 
-def _deal(n_rows: int, folds: int, generator: np.random.Generator) -> np.ndarray:
+def deal(n_rows: int, folds: int, stretches: int, generator: np.random.Generator) -> np.ndarray:
     """Each row's fold. Time is cut into stretches, and each stretch into one block for each fold."""
-    blocks = np.concatenate([generator.permutation(folds) for _ in range(_BLOCKS_PER_FOLD)])
+    blocks = np.concatenate([generator.permutation(folds) for _ in range(stretches)])
     return blocks[np.arange(n_rows) * len(blocks) // n_rows]
 
 
-def _sample(n_rows: int, most: int, generator: np.random.Generator) -> np.ndarray:
+def sample(n_rows: int, most: int, generator: np.random.Generator) -> np.ndarray:
     return np.sort(generator.choice(n_rows, most, replace=False)) if n_rows > most else np.arange(n_rows)

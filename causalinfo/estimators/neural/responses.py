@@ -42,6 +42,8 @@ def likelihood_for(series: TimeSeries, channel: int, wanted: LikelihoodName) -> 
         return wanted
     if series.kinds[channel] == "continuous":
         return "heteroscedastic"
+    if len(series.labels[channel]) > 2:
+        return "categorical"
     return "bernoulli" if _is_binary(series, channel) else "poisson"
 
 
@@ -50,8 +52,17 @@ def objection(series: TimeSeries, targets: Iterable[int], wanted: LikelihoodName
     for name, labels in zip(series.names, series.labels, strict=True):
         if len(labels) > 2:
             return f"Channel {name!r} holds {len(labels)} symbols, and a network takes two. Use estimator='discrete'."
+    return mismatch(series, targets, wanted)
+
+
+def mismatch(series: TimeSeries, targets: Iterable[int], wanted: LikelihoodName) -> str | None:
+    """Why these channels cannot be predicted with this likelihood."""
     for channel in targets:
-        name = series.names[channel]
+        name, n_symbols = series.names[channel], len(series.labels[channel])
+        if wanted != "auto" and n_symbols > 2:
+            return (
+                f"Channel {name!r} holds {n_symbols} symbols, so it is not {wanted}. Use likelihood='auto'."
+            )
         if wanted == "bernoulli" and not _is_binary(series, channel):
             return f"Channel {name!r} holds values other than 0 and 1, so it is not Bernoulli. Use likelihood='auto'."
         if wanted == "poisson" and not holds_counts(series.values[:, channel]):

@@ -1,6 +1,7 @@
 """A design's columns as tensors, and its rows in folds."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 import torch
@@ -16,14 +17,16 @@ from causalinfo.execution.devices import require_calling_thread
 from causalinfo.execution.memory import require_memory
 from causalinfo.execution.run import Run
 
-_DISCRETE = ("bernoulli", "poisson")
+_COUNTED = ("bernoulli", "poisson")
+DISCRETE = (*_COUNTED, "categorical")
 _EVENTS_PER_BASELINE_STEP = 40
 
 
 class Table:
     """Hands out (column, row) blocks: ones, zeros, the `columns`, and then the baselines of discrete targets.
 
-    `likelihoods` names each target channel's likelihood.
+    A column of several symbols takes one position for each of its indicators. `likelihoods` names each target
+    channel's likelihood.
     """
 
     def __init__(self, design: Design, columns: Columns, likelihoods: Mapping[int, str], run: Run) -> None:
@@ -33,30 +36,32 @@ class Table:
         run = placed(run, design.n_rows * len(columns) * len(likelihoods))
         self.design, self.columns, self.likelihoods, self.run = design, columns, likelihoods, run
         self.device = torch.device(run.device)
-        self._position = {column: FIRST_INPUT + i for i, column in enumerate(columns)}
-        counted = [c for c, name in likelihoods.items() if name in _DISCRETE]
+        edges = list(accumulate((design.signals.width(c) for c, _ in columns), initial=FIRST_INPUT))
+        self._positions = dict(zip(columns, starmap(range, pairwise(edges)), strict=True))
+        counted = [c for c, name in likelihoods.items() if name in _COUNTED]
         timed = [c for c in counted if design.evoked_removed or design.signals.found[c].fitted is not None]
         self._baselines = {channel: _baseline(design, channel) for channel in timed}
-        self.width = FIRST_INPUT + len(columns) + len(timed)
+        self.width = edges[-1] + len(timed)
 
     def positions(self, columns: Iterable[Column]) -> list[int]:
-        return [self._position[column] for column in columns]
+        return [position for column in columns for position in self._positions[column]]
 
     def inputs(self, target: int, columns: Iterable[Column]) -> list[int]:
         """The positions of `columns`, and of the target's baseline if it has one."""
-        first = FIRST_INPUT + len(self.columns)
+        first = self.width - len(self._baselines)
         return self.positions(columns) + [first + i for i, c in enumerate(self._baselines) if c == target]
 
     def read(self, rows: Selection) -> Tensor:
-        values = self.design.columns(self.columns, rows).T
+        return self.tensor(self.values(rows))
+
+    def values(self, rows: Selection) -> np.ndarray:
+        values = self.design.numbers(self.columns, rows).T
         constants = np.broadcast_to([[1.0], [0.0]], (FIRST_INPUT, values.shape[1]))
         baselines = [baseline[None, rows] for baseline in self._baselines.values()]
-        return self.tensor(
-            np.concatenate([constants, values, *baselines], out=np.empty((self.width, values.shape[1])))
-        )
+        return np.concatenate([constants, values, *baselines], out=np.empty((self.width, values.shape[1])))
 
     def response(self, target: int, rows: Selection) -> Tensor:
-        read = self.design.raw if self.likelihoods[target] in _DISCRETE else self.design.columns
+        read = self.design.raw if self.likelihoods[target] in DISCRETE else self.design.columns
         return self.tensor(read([(target, 0)], rows)[:, 0])
 
     def chunks(self) -> Iterator[slice]:
