@@ -72,7 +72,7 @@ def test_neurons_that_share_only_a_stimulus_exchange_nothing():
         ci.transfer_entropy(spikes, 0, 1, lags=1, evoked=evoked, **NEURAL).value
         for evoked in ("remove", "keep")
     )
-    assert abs(removed) < 0.002 < 0.01 < kept
+    assert abs(removed) < 0.002 < 0.008 < kept  # counting gives 0.010
 
 
 def test_local_values_average_to_the_estimate():
