@@ -35,5 +35,5 @@ def _lines(consensus: Network, found: pd.DataFrame) -> Iterator[tuple[str, ...]]
                 f"{link['value']} ",
                 f"{text.p_equals(link['pvalue'])} " if consensus.test else "",
                 f"{KINDS[link['kind']]} ",
-                f"({link['estimator']})",
+                f"(value by {link['estimator']})",
             )

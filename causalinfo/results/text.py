@@ -12,7 +12,7 @@ def number(value: float) -> str:
 def with_intervals(values: Iterable[float], lows: Iterable[float], highs: Iterable[float]) -> list[str]:
     """A column of a table, to the decimal place that the wider intervals call for. NaN stands for no number."""
     rows = list(zip(values, lows, highs, strict=True))
-    widths = [high - low for _, low, high in rows if 0 < high - low < math.inf]
+    widths = [high - low for _, low, high in rows if low < high < math.inf]
     places = max(1 - math.floor(math.log10(max(widths, default=1) / 3)), 0)
 
     def cell(value: float, low: float, high: float) -> str:

@@ -28,7 +28,12 @@ def appraisals(
         # A value errs by no more than its two models do together, so their losses are added.
         full = loss_of(query.target, query.predictors)
         loss = 2 * full + estimate.value if np.isfinite(estimate.value) else -np.inf
-        found = {"low": low, "high": high, "held_out_loss": loss, "linear": estimator.linear}
+        found = {
+            "low": min(low, estimate.value),
+            "high": high,
+            "held_out_loss": loss,
+            "linear": estimator.linear,
+        }
         if outcome and outcome.parts:
             found |= outcome.parts._asdict()
         elif outcome and estimator.linear and _IN_DOUBT[0] < outcome.pvalue <= _IN_DOUBT[1]:

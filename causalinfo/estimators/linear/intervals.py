@@ -41,7 +41,9 @@ def jackknife_interval(
     # The jackknife counts the quadratic term twice: variance = 4 scale × value + 2 n_tested × scale².
     scale = variance / (2 * value + np.sqrt(4 * value**2 + 2 * n_tested * variance))
     reach = stdtrit(len(rests) - 1, (1 + level) / 2)
-    low, high = (scale * _noncentrality(value / scale, n_tested, z) for z in (reach, -reach))
+    # An unusually small statistic would leave an empty interval.
+    seen = max(value / scale, n_tested)
+    low, high = (scale * _noncentrality(seen, n_tested, z) for z in (reach, -reach))
     return float(low), float(max(high, value))
 
 
