@@ -21,6 +21,8 @@ NODES = "abcde"
 LINKS = [("a", "b"), ("a", "c"), ("d", "e")]
 # The strengths run from links that are found in a third of the runs to plain ones.
 STRENGTHS = {"linear": (0.1, 0.35), "curved": (0.08, 0.3), "variance": (0.08, 0.3)}
+# The default p-values at less cost: k-NN and the kernel share a test, which the kernel's settings do not touch.
+EVERY_TEST = ["gaussian", ci.Kernel(n_centres=2, width=1), "neural"]
 
 
 def _response(kind, strength, x):
@@ -64,7 +66,7 @@ def kinds(options):
     for kind in STRENGTHS:
         for seed in options.seeds:
             values, truths = sample(kind, np.random.default_rng(seed))
-            found = ci.compare(values, estimators=options.estimators, lags=1, coupling=False, n_jobs=1)
+            found = ci.compare(values, estimators=options.estimators, lags=1, coupling=False)
             frame = found.to_frame().assign(true_kind=kind)
             frame["truth"] = [truths.get(link, 0.0) for link in zip(frame.source, frame.target, strict=True)]
             frames.append(frame)
@@ -104,7 +106,7 @@ def recordings(options):
     card, nulls, links = scorecard(), [], []
 
     def pvalues(values):
-        found = ci.compare(values, estimators=options.estimators, coupling=False, n_jobs=1).consensus
+        found = ci.compare(values, estimators=options.estimators or EVERY_TEST, coupling=False).consensus
         return found.pvalue.values[[0, 1], [1, 0]]
 
     for name, case in (card.real_cases() | card.made_cases()).items():

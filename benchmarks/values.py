@@ -18,7 +18,8 @@ from .value_systems import REAL, SIMULATED, sleep_recording
 def value(sample, estimator):
     if estimator == "consensus":
         nodes = {"channels": {"x": sample.source, "y": sample.target}, "given": sample.given}
-        found = ci.compare(sample.values, **nodes, lags=sample.lags, coupling=False)
+        rivals = ["gaussian", "kernel", "neural"]  # k-NN is slow on wide blocks, and never gives the value
+        found = ci.compare(sample.values, **nodes, estimators=rivals, lags=sample.lags, coupling=False)
         return float(found.consensus.value.loc["x", "y"])
     roles = {"source": sample.source, "target": sample.target, "given": sample.given}
     return ci.transfer_entropy(sample.values, **roles, lags=sample.lags, estimator=estimator, test=None).value

@@ -24,7 +24,8 @@ def consensus_of(networks: Mapping[str, Network]) -> Network:
     else:
         adjusted = _adjusted(pvalue, first)
     significant = adjusted <= first.alpha
-    kind = _kinds(parts, significant, first)
+    on_a_line = ((_stacked(members, "linear") == 1) & np.isinf(_stacked(members, "value"))).any(axis=0)
+    kind = np.where(on_a_line & significant, "linear", _kinds(parts, significant, first))
     best = _best(members, may_bend=~np.isnan(parts.linear_pvalue) & (kind != "linear"))
 
     def chosen(name: str) -> np.ndarray:

@@ -95,7 +95,9 @@ def test_a_table_that_is_too_sparse_does_not_give_the_value():
 
 def test_an_exact_link_is_printed_as_infinite():
     x = np.random.default_rng(0).standard_normal(200)
-    assert "x ───▶ y  infinite" in str(ci.compare({"x": x, "y": np.roll(x, 1)}, estimators=PAIR, lags=1))
+    exact = ci.compare({"x": x, "y": np.roll(x, 1)}, estimators=PAIR, lags=1)
+    assert "x ───▶ y  infinite" in str(exact)
+    assert exact.consensus.kind.loc["x", "y"] == "linear"
 
 
 def test_a_saved_comparison_has_the_same_consensus(comparison, tmp_path):
