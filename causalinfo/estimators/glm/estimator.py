@@ -121,7 +121,7 @@ class GLM(Estimator):
     def order_scores(
         self, design: Design, targets: Sequence[int], ceiling: int | None
     ) -> dict[int, float] | None:
-        if 2 < design.series.n_channels <= _FEW_CHANNELS and not _has_sparse_target(design, targets):
+        if design.series.n_channels > 2 and not _has_sparse_target(design, targets):
             return None  # given channels may act jointly, which only the general search sees
         suited = [target for target in targets if not self._unsuitable_target(design, target)]
         return history_scores(design, suited, ceiling) if suited and not self.unsuitable(design, []) else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from causalinfo.core.design import Design
+from causalinfo.core.design import Design, Selection
 from causalinfo.estimators.glm.events import PADDING, Events
 from causalinfo.estimators.glm.matrix import Histories, Matrix
 from causalinfo.execution.memory import require_memory
@@ -45,6 +45,7 @@ class Timeline:
         self.is_row[self.rows] = True
         self.gaps = np.flatnonzero(~self.is_row)
         self._spikes: dict[Train, tuple[np.ndarray, np.ndarray] | None] = {}
+        self._means: dict[Train, float] = {}
 
     def trains(self, channel: int) -> list[Train]:
         labels = self.design.series.labels[channel]
@@ -52,10 +53,19 @@ class Timeline:
 
     def signal(self, train: Train) -> np.ndarray:
         """(sample,): counts as they are, and a continuous channel as the design hands it out."""
+        return np.pad(self.at(train, slice(None)), (0, self.size - len(self._samples)))
+
+    def at(self, train: Train, samples: Selection) -> np.ndarray:
+        """The signal at some samples before the padding."""
         design = self.design
         values = design.values if design.series.kinds[train.channel] == "continuous" else design.series.values
-        own = values[:, train.channel]
-        return self.along(own if train.symbol is None else own == train.symbol)
+        own = values[:, train.channel][self._samples[samples]]
+        return own if train.symbol is None else (own == train.symbol).astype(float)
+
+    def mean(self, train: Train) -> float:
+        if train not in self._means:
+            self._means[train] = float(self.at(train, self.rows).mean())
+        return self._means[train]
 
     def along(self, values: np.ndarray) -> np.ndarray:
         """From the samples of the series to those of the timeline."""
