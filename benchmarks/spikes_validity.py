@@ -104,6 +104,17 @@ def sharp_driver(rng: Generator) -> np.ndarray:
     return np.column_stack([echo(rng, driver, 12), echo(rng, driver, 15), driver])
 
 
+def joint_driver(combine: Callable, rate: float, gain: float, rows: int, channels: int) -> Callable:
+    """The last two given channels drive both ends together, and any others do nothing."""
+
+    def draw(rng: Generator) -> np.ndarray:
+        given = rng.random((channels - 2, rows)) < rate
+        odds = 0.02 + gain * combine(given[-1], given[-2])
+        return np.column_stack([*(rng.random(rows) < np.roll(odds, delay) for delay in (1, 2)), *given])
+
+    return draw
+
+
 def tuned(curve: Callable[[np.ndarray], np.ndarray]) -> Callable:
     """Two cells whose rates follow the same position, which is given."""
 
@@ -175,6 +186,9 @@ GLM_NULLS = {
     "common driver with sharp delays": Case(sharp_driver),
     "place cells, given the position": Case(tuned(lambda z: 0.01 + 0.4 * np.exp(-2 * z**2))),
     "squared tuning, given the signal": Case(tuned(lambda z: 0.01 + 0.2 * z**2)),
+    "XOR of two given trains": Case(joint_driver(np.logical_xor, 0.08, 0.3, 20_000, 4)),
+    "coincidences of two given trains, 12 neurons": Case(joint_driver(np.logical_and, 0.1, 0.6, 20_000, 12)),
+    "XOR of two given bits, 24 dense channels": Case(joint_driver(np.logical_xor, 0.5, 0.6, 3000, 24)),
     "own weekly patterns": Case(weekly),
 }
 CAT_NULLS = {f"cat, {each}, mismatched trials": Case(mismatched(each)) for each in ("movement", "rest")}

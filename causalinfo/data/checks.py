@@ -57,9 +57,11 @@ def _require_no_angles(series: TimeSeries, values: np.ndarray) -> None:
 def _wraps(turns: np.ndarray) -> bool:
     """Whether values fill one turn, and their jumps from end to end are ordinary steps on the circle."""
     from_centre, steps = np.abs(turns - (0.5 if turns.min() >= 0 else 0)), np.diff(turns)
-    jumps = steps[np.abs(steps) > 0.5]
+    jumps, others = steps[np.abs(steps) > 0.5], steps[np.abs(steps) <= 0.5]
     if from_centre.max() > 0.501 or np.mean(from_centre > 0.45) < 0.02 or len(jumps) < 2:
         return False
+    if np.median(1 - np.abs(jumps)) > 1.5 * np.abs(others).max(initial=0):
+        return False  # a square wave leaps over a gap that it never enters
     usual, at_jumps = (np.exp(2j * np.pi * each).mean() for each in (steps, jumps))
     return bool((usual.conjugate() * at_jumps).real > 0.25)
 

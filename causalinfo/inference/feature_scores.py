@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from causalinfo.inference.features import Fit, Sources, bounded
+from causalinfo.inference.features import Fit, Sources, bounded, with_ripple
 from causalinfo.inference.looks import Looks, by_delay, combined
-from causalinfo.inference.variances import Regression, Rows, inflation
+from causalinfo.inference.variances import Leverage, Regression, Rows, inflation, waves
 from causalinfo.numerics.smooth.curves import normalise, squash, standardise
 from causalinfo.numerics.smooth.regression import smooth_span
 from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
@@ -70,7 +70,10 @@ class FeatureScores:
         responses, conditions = by_column(target), by_column(given)
         extra = conditions[:0] if linear is None else by_column(linear)
         self._n_rows, self._screening, self._spread = responses.shape[1], screening, spread
-        self._fit = Fit(smooth_span(responses, conditions, extra, coarse=screening))
+        basis = smooth_span(responses, conditions, extra, coarse=screening)
+        self._fit = Fit(basis if screening else with_ripple(basis, responses, conditions))
+        # Curves of a persistent condition fit slow noise, which hides how much a slow feature's score varies.
+        self._spectrum = None if screening else Leverage.of(waves(self._fit.basis))
         self._n_linear = len(conditions) + len(extra)
         self._free_share = np.clip(1 - (n_means - 1) / self._n_rows, 0, 1)
         self.df = max(self._free_share * (self._n_rows - len(self._fit.basis)), 1)
@@ -80,11 +83,17 @@ class FeatureScores:
         self._residuals = residuals[residuals.any(axis=1)]
         self.responses = list(map(self._response, self._residuals))
 
-    def _response(self, residual: np.ndarray) -> Response:
-        """The residual with its outliers tamed, and its size, both free of the conditioning block."""
+    def _response(self, residual: np.ndarray, *, refitted: bool = False) -> Response:
+        """The residual with its outliers tamed, and its size, both free of the conditioning block.
+
+        If it was `refitted` to a source and is skewed, the error of that fit moves its size along with the source.
+        So the size then loses its mean slope in the residual.
+        """
         scaled, slack = standardise(residual), self._fit.slack
-        size = np.square(squash(scaled / np.sqrt(slack), 2.0))
-        mean, spread = remove(np.stack([squash(scaled, 6.0), size]), self._fit.basis)
+        tamed = squash(scaled / np.sqrt(slack), 2.0)
+        size = np.square(tamed)
+        slope = np.mean(2 * tamed * (1 - size / 4) ** 1.5) if refitted else 0
+        mean, spread = remove(np.stack([squash(scaled, 6.0), size - slope * scaled]), self._fit.basis)
         # Leverage reshapes every residual alike, and large residuals follow large ones. Neither is a link.
         recent = [
             np.roll(uniform_filter1d(size, n, origin=(n - 1) // 2), 1)
@@ -136,30 +145,37 @@ class FeatureScores:
         """The degrees of freedom that the linear looks leave."""
         return max(self.df - (1 if looks.scans else looks.n_nested), 1)
 
-    def curved_log_pvalues(self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray) -> np.ndarray:
-        """Of the looks that are not linear: all together, those at the mean, and those at the spread.
+    def curved_log_pvalues(
+        self, source: np.ndarray, far: np.ndarray, far_lags: np.ndarray, *, bends: bool
+    ) -> tuple[np.ndarray, float]:
+        """Of the looks that are not linear: all together, those at the mean and those at the spread; and their share.
 
-        Every look is taken at `source`, and only the squares of the `far` columns.
+        Every look is taken at `source`, and only the squares of the `far` columns. A look with nothing to see would
+        waste its share of the level, so curves are left out unless the source `bends`.
         """
-        sources = Sources(by_column(source)[None], self._fit)
+        sources = Sources(by_column(source)[None], self._fit, bends=bends)
         # These looks ask only about what a straight line leaves, so no bias of that line can reach them.
         lines = linear_span(sources.linear[0])
         responses = [
             # Outliers are tamed before the line goes: taming rare events afterwards would bring it back.
-            Response(normalise(remove(response.mean, lines)), self._response(remove(residual, lines)).spread)
+            Response(
+                normalise(remove(response.mean, lines)),
+                self._response(remove(residual, lines), refitted=True).spread,
+            )
             for response, residual in zip(self.responses, self._residuals, strict=True)
         ]
         found = self._curved(sources, responses)
         near = np.concatenate([found.of(), found.of(~found.at_spread), found.of(found.at_spread)])
+        share = (1 - LINEAR_SHARE) * found.shares.sum()
         if not len(far_lags):
-            return near
+            return near, share
         squares = normalise(np.square(bounded(self._fit.residuals(by_column(far)))))[:, None]
         each = [
             self._grouped(squares, np.sqrt(self._fit.slack.mean()), response.mean) for response in responses
         ]
         shares = np.append(1 - _FAR_CURVES_SHARE, _FAR_CURVES_SHARE * by_delay(far_lags))
         near[:2] = combined(np.column_stack([near[:2], [_equally(np.transpose(each))] * 2]), shares)
-        return near
+        return near, share
 
     def _curved(self, sources: Sources, responses: Sequence[Response]) -> Found:
         """The curves, the products and the spread."""
@@ -186,7 +202,8 @@ class FeatureScores:
         features = (rotation.mT * (kept / np.sqrt(np.where(kept, spectrum, 1)))[..., None]) @ groups
         flat = features.reshape(-1, self._n_rows)
         fit = Regression(self._n_rows, free_share=self._free_share, holds_features=True)
-        variances = inflation([Rows(flat, residual[None], flat[:0])], fit, timed=not self._screening)
+        rows = Rows(flat, residual[None], flat[:0], self._spectrum)
+        variances = inflation([rows], fit, timed=not self._screening)
         squares = np.square(features @ residual * discount) / variances.reshape(kept.shape)
         return log_chi2_tail(
             (df * self._free_share or self.df) * squares.sum(axis=1), np.maximum(kept.sum(axis=1), 1)

@@ -4,18 +4,52 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
-from causalinfo.numerics.smooth.curves import TINY, cosines, half_wave, highest_order, squash, standardise
-from causalinfo.numerics.smooth.spans import MIN_SLACK, leverage, remove
+from causalinfo.numerics.smooth.curves import (
+    TINY,
+    cosines,
+    half_wave,
+    highest_order,
+    normalise,
+    squash,
+    standardise,
+)
+from causalinfo.numerics.smooth.spans import MIN_SLACK, extend_span, leverage, linear_span, remove
+from causalinfo.numerics.smooth.structure import SEARCH_ROWS
 
 EXPLAINED = 1e-10  # a residual this small, relative to its column, is rounding error
 SHARP_THRESHOLD = 5  # the χ² below which a coefficient counts as noise
 MAX_WAVE_ORDER = 7
+_RIPPLE_LEVEL = 0.01
 
 
 def bounded(columns: np.ndarray) -> np.ndarray:
     """Standardised columns whose tails are drawn in."""
     return standardise(squash(standardise(columns), 2.0))
+
+
+def with_ripple(basis: np.ndarray, responses: np.ndarray, conditions: np.ndarray) -> np.ndarray:
+    """The basis with all the fine curves of one condition, if the residuals or their sizes still show them.
+
+    Rounding leaves such a ripple in both ends of a link, and it is finer than the search for curves looks.
+    """
+    some = slice(None, None, -(-basis.shape[1] // SEARCH_ROWS))
+    if not len(conditions) or 3 * len(basis) > basis.shape[1]:
+        return basis
+    residuals = squash(standardise(remove(responses, basis)), 4.0)
+    guides = normalise(remove(np.vstack([residuals, np.square(residuals)]), basis)[:, some])
+    waves, n_rows = half_wave(standardise(conditions)), guides.shape[1]
+
+    def curves(wave: np.ndarray) -> np.ndarray:
+        return normalise(cosines(wave, 2 * highest_order(n_rows))[2:])
+
+    wave = max(waves, key=lambda wave: np.square(curves(wave[some]) @ guides.T).sum(axis=0).max())
+    known = basis if n_rows == len(wave) else linear_span(basis[:, some])
+    new = extend_span(known, curves(wave[some]))[len(known) :]
+    chi_square = (n_rows - len(known)) * np.square(new @ guides.T).sum(axis=0).max()
+    shows = len(new) and chdtrc(len(new), chi_square) * len(waves) * len(responses) < _RIPPLE_LEVEL
+    return extend_span(basis, curves(wave)) if shows else basis
 
 
 class Fit:
@@ -58,7 +92,8 @@ class Look(NamedTuple):
 class Sources:
     """Sources of one width, given as (source, column, row)."""
 
-    def __init__(self, blocks: np.ndarray, fit: Fit) -> None:
+    def __init__(self, blocks: np.ndarray, fit: Fit, *, bends: bool = True) -> None:
+        self._bends = bends
         columns = blocks.reshape(-1, blocks.shape[2])
         residuals = fit.residuals(columns)
         sharp, n_fitted = fit.sharp_residuals(columns, residuals)
@@ -70,10 +105,11 @@ class Sources:
         )
 
     def looks(self, partners: np.ndarray, residual: np.ndarray) -> Iterator[Look]:
-        """Their shares add up to 1. `partners` are the bounded given columns, and `residual` the target's."""
+        """The shares of all add up to 1. `partners` are the bounded given columns, and `residual` the target's."""
         n_products = max(1, len(partners) + self.linear.shape[1] - 1)
-        yield Look(self._curves[:, :2], self._discount, 1 / 3)
-        yield Look(self._curves[:, 3:], self._discount, 1 / 6)
+        if self._bends:
+            yield Look(self._curves[:, :2], self._discount, 1 / 3)
+            yield Look(self._curves[:, 3:], self._discount, 1 / 6)
         yield Look(self._best_products(partners, residual), self._discount, 1 / 6, n_products)
         yield Look(self._curves[:, 1:3], self._discount, 1 / 3, at_spread=True)
 

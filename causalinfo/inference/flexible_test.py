@@ -1,7 +1,7 @@
 """The default test for estimators that see more than linear links."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +13,12 @@ from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import LINEAR_SHARE, FeatureScores
 from causalinfo.inference.linear_test import TEST_NAME, Evidence, LinearTest, evidence_of, is_scripted
 from causalinfo.inference.looks import combined, looks_at
-from causalinfo.inference.panels import has_short_units, in_a_short_panel
+from causalinfo.inference.panels import (
+    forward_residuals,
+    has_short_units,
+    in_a_short_panel,
+    with_and_without_levels,
+)
 from causalinfo.inference.reach import Reach
 
 _FEW_SPANS = 20  # rows × (1 − root)
@@ -31,48 +36,65 @@ class FlexibleTest:
 
     def outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
         design, groups = self.design, defaultdict[object, list[Query]](list)
-        for query in (query for query in queries if query not in self._found):
+        waiting = [query for query in queries if query not in self._found]
+        of_panel = set(in_a_short_panel(design, waiting))
+        for query in waiting:
             reach = self.reaches.of(query)
             fit = query.target, query.given, reach, reach.older(query), _with_background(design, query.source)
-            groups[fit].append(query)
+            groups[fit, query in of_panel].append(query)
         for outcomes in self.run.map(self._group, list(groups.values())):
             self._found.update(outcomes)
         return [self._found[query] for query in queries]
 
     def _group(self, members: Sequence[Query]) -> dict[Query, Outcome]:
-        # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
-        biased = in_a_short_panel(self.design, members) or [
-            query for query in members if _wanders(self.design, query.source)
-        ]
-        plain = dict(zip(biased, self.linear.evidence(biased), strict=True))
-        reach = self.reaches.of(members[0])
+        test = self._of_panel if in_a_short_panel(self.design, members[:1]) else self._of_recording
+        return dict(zip(members, test(members, self.reaches.of(members[0])), strict=True))
+
+    def _of_recording(self, members: Sequence[Query], reach: Reach) -> Iterator[Outcome]:
         design = self.reaches.rows(reach)
         scores = scores_for(design, members[0], reach)
-        widest = max(len(design.number_lags(reach.scanned(query.source))) for query in members)
-        if not scores.responses or scores.df <= widest + 1:  # the conditions leave nothing to explain
-            return dict.fromkeys(members, Outcome(1.0, TEST_NAME))
-        return {query: self._outcome(design, query, reach, scores, plain.get(query)) for query in members}
-
-    def _outcome(
-        self, design: Design, query: Query, reach: Reach, scores: FeatureScores, linear: Evidence | None
-    ) -> Outcome:
-        """`linear` is the evidence of the linear test, where the smooth regression alone would be biased."""
-        scanned = reach.scanned(query.source)
-        if not (linear and has_short_units(design)):
-            looks = looks_at(design.number_lags(scanned), scan=reach.source > 1)
-            timed = not is_scripted(design, query.source)
-            chi_squares = scores.linear_chi_squares(
-                design.numbers(scanned), looks, self.linear.clusters.effect(query), timed=timed
-            )
+        # Near a unit root, many curves blur the signs of the bias that a linear fit shows.
+        wandering = [query for query in members if _wanders(self.design, query.source)]
+        plain = dict(zip(wandering, self.linear.evidence(wandering), strict=True))
+        for query in members:
+            scanned = design.numbers(reach.scanned(query.source))
+            if not scores.responses or scores.df <= scanned.shape[1] + 1:  # nothing is left to explain
+                yield Outcome(1.0, TEST_NAME)
+                continue
+            looks = looks_at(design.number_lags(reach.scanned(query.source)), scan=reach.source > 1)
+            least, timed = self.linear.clusters.effect(query), not is_scripted(design, query.source)
+            chi_squares = scores.linear_chi_squares(scanned, looks, least, timed=timed)
             (smooth,) = evidence_of(chi_squares[None], looks, len(scores.responses), scores.free_rows(looks))
-            linear = max(linear or smooth, smooth)
-        far = tuple(column for column in scanned if column not in query.source)
-        curved, *by_kind = scores.curved_log_pvalues(
-            design.numbers(query.source), design.numbers(far), np.array(design.number_lags(far))
-        )
-        both = combined(np.array([linear.log_pvalue, curved]), np.array([LINEAR_SHARE, 1 - LINEAR_SHARE]))
-        parts = Parts(*np.exp([linear.log_pvalue, *by_kind]).tolist())
-        return linear._replace(log_pvalue=float(both)).outcome()._replace(parts=parts)
+            linear = max(plain.get(query, smooth), smooth)
+            yield _outcome(design, query, reach, scores, design.numbers(query.source), linear)
+
+    def _of_panel(self, members: Sequence[Query], reach: Reach) -> Iterator[Outcome]:
+        """Recursive residuals hold the target's past noise, which a source that echoes it would know."""
+        design, target = forward_residuals(self.reaches.rows(reach), members[0], reach)
+        given, older = with_and_without_levels(design, members[0].given), reach.older(members[0])
+        scores = FeatureScores(target, given, design.numbers(older), n_means=design.n_means, spread=False)
+        for query, linear in zip(members, self.linear.evidence(members), strict=True):
+            source = with_and_without_levels(design, query.source)
+            yield (
+                _outcome(design, query, reach, scores, source, linear)
+                if scores.responses
+                else linear.outcome()
+            )
+
+
+def _outcome(
+    design: Design, query: Query, reach: Reach, scores: FeatureScores, source: np.ndarray, linear: Evidence
+) -> Outcome:
+    """The linear looks' evidence, together with that of the other looks at the `source`."""
+    bends = _can_bend(design, query.source)
+    far = tuple(column for column in reach.scanned(query.source) if bends and column not in query.source)
+    (curved, *by_kind), share = scores.curved_log_pvalues(
+        source, design.numbers(far), np.array(design.number_lags(far)), bends=bends
+    )
+    shares = np.array([LINEAR_SHARE, share])
+    both = combined(np.array([linear.log_pvalue, curved]), shares / shares.sum())
+    parts = Parts(*np.exp([linear.log_pvalue, *by_kind]).tolist())
+    return linear._replace(log_pvalue=float(both)).outcome()._replace(parts=parts)
 
 
 def scores_for(
@@ -100,6 +122,13 @@ def scores_for(
     )
     target, older = design.numbers(query.target), design.numbers(reach.older(query))
     return FeatureScores(target, np.column_stack(given), older, n_means=design.n_means + spent, spread=spread)
+
+
+def _can_bend(design: Design, columns: Columns) -> bool:
+    """Any function of symbols, or of two values, is linear in their `numbers`."""
+    channels = {channel: lag for channel, lag in columns if design.series.kinds[channel] != "symbol"}
+    values = design.raw(list(channels.items()))
+    return bool(((values.min(axis=0) < values) & (values < values.max(axis=0))).any())
 
 
 def _wanders(design: Design, columns: Columns) -> bool:

@@ -36,7 +36,30 @@ def in_a_short_panel(design: Design, queries: Sequence[Query]) -> list[Query]:
 
 def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tuple[np.ndarray, float]:
     """The χ² of each feature of the source, summed over the target's columns, and the degrees of freedom."""
-    signals, given, source = design.signals, query.given + reach.older(query), reach.scanned(query.source)
+    rows, residuals, features = _instrumented(design, query, reach, reach.scanned(query.source))
+    features = looks.features(features)
+    df = len(rows) - design.n_means - len(design.number_lags(query.given + reach.older(query)))
+    variances = inflation([Rows(features, residuals, features[:0])], Regression(len(rows)), timed=False)
+    return (df * np.square(features @ residuals.T) / variances).sum(axis=1), df
+
+
+def forward_residuals(design: Design, query: Query, reach: Reach) -> tuple[Design, np.ndarray]:
+    """The rows that are not a unit's last, and there the target's noise (row, column), of which no past can tell."""
+    rows, residuals, _ = _instrumented(design, query, reach, ())
+    return Design(design.signals, design.depth, rows), residuals.T
+
+
+def with_and_without_levels(design: Design, columns: Columns) -> np.ndarray:
+    """(row, column). A curve may act on either. In a unit's first samples, the second is 0."""
+    whole = (design.signals.with_background(channel)[design.rows - lag] for channel, lag in columns)
+    return np.hstack([*whole, design.numbers(columns)])
+
+
+def _instrumented(
+    design: Design, query: Query, reach: Reach, source: Columns
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows' samples, and as (column, row) what the conditions leave of the target and of the `source`."""
+    signals, given = design.signals, query.given + reach.older(query)
     terms = max((signals.found[channel].recursive for channel, _ in query.target), key=lambda each: each.size)
     is_row = (history_of(signals.observed) >= design.depth) & (signals.time >= max(design.depth, *reach))
     rows = np.flatnonzero(is_row)
@@ -51,12 +74,7 @@ def panel_scores(design: Design, query: Query, reach: Reach, looks: Looks) -> tu
     instruments = linear_span(_centred(_instruments(design, given + source, rows[kept])))
     known, features = np.split(regressors - remove(regressors, instruments), [n_given])
     residuals = _orthonormal(targets - np.linalg.lstsq(known.T, targets.T)[0].T @ regressors[:n_given])
-    features = looks.features(remove(features, linear_span(known)))
-    df = np.count_nonzero(kept) - design.n_means - n_given
-    variances = inflation(
-        [Rows(features, residuals, features[:0])], Regression(features.shape[1]), timed=False
-    )
-    return (df * np.square(features @ residuals.T) / variances).sum(axis=1), df
+    return rows[kept], residuals, remove(features, linear_span(known))
 
 
 def _instruments(design: Design, columns: Columns, rows: np.ndarray) -> np.ndarray:

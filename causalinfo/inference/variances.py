@@ -19,12 +19,29 @@ _AT_A_UNIT_ROOT = 0.1  # the least concentration of power that a random walk is 
 _FEEDBACK_LAGS = 4
 
 
+class Leverage(NamedTuple):
+    """Of some orthonormal predictors: their squares summed in each row, or in each part of a frequency."""
+
+    squares: np.ndarray
+    n_predictors: int
+
+    @classmethod
+    def of(cls, predictors: np.ndarray) -> "Leverage":
+        return cls(np.einsum("cr,cr->r", predictors, predictors), len(predictors))
+
+
+def waves(columns: np.ndarray) -> np.ndarray:
+    """(column, part): the real and imaginary parts of each frequency in turn."""
+    return fft.rfft(columns, fft.next_fast_len(columns.shape[1], real=True)).view(columns.dtype)
+
+
 class Rows(NamedTuple):
     """Consecutive rows, as (column, row). Over all the rows, each column has length 1."""
 
     features: np.ndarray
     residuals: np.ndarray
     predictors: np.ndarray  # orthonormal, for their leverage; may be empty
+    spectrum: Leverage | None = None  # of the `waves` of other predictors, to stand in for theirs
 
 
 class Regression(NamedTuple):
@@ -49,14 +66,16 @@ def inflation(
     by_row, by_frequency, feedback, effects = _Sandwich(1, fit), _Sandwich(2, fit), _Feedback(), np.zeros(1)
     for rows in chunks:
         effects = effects if fit.holds_features else effects + rows.features @ rows.residuals.T
-        by_row.add(rows, 1, 1)
+        by_row.add(rows.features, rows.residuals, Leverage.of(rows.predictors), 1, 1)
         if timed:
             length = rows.features.shape[1]
             size = fft.next_fast_len(length, real=True)
             # In a scan only the rows get the model's leverage, which spares transforming its predictors.
-            seen = rows if fit.holds_features else rows._replace(predictors=rows.predictors[:0])
-            waves = Rows(*(fft.rfft(each, size).view(each.dtype) for each in seen))
-            concentration = by_frequency.add(waves, 2 / size, size / length)
+            seen = rows.predictors if fit.holds_features else rows.predictors[:0]
+            leverage = rows.spectrum or Leverage.of(waves(seen))
+            concentration = by_frequency.add(
+                waves(rows.features), waves(rows.residuals), leverage, 2 / size, size / length
+            )
             feedback.add(rows, concentration > _AT_A_UNIT_ROOT / 10 * length / fit.n_rows)
     variance = by_row.variance(effects)
     if (
@@ -90,16 +109,15 @@ class _Sandwich:
         self.parts, self.n_rows, self.fitted = parts, fit.n_rows, fit.holds_features
         self.concentration = self.squares = self.crossed = self.own = np.zeros(1)
 
-    def add(self, rows: Rows, scale: float, padding: float) -> np.ndarray:
+    def add(
+        self, features: np.ndarray, residuals: np.ndarray, leverage: Leverage, scale: float, padding: float
+    ) -> np.ndarray:
         """`scale` turns squares into shares of a column. Returns the sum of each feature's squared shares."""
-        features, residuals, predictors = rows
-        slack = 1 - self._by_cell(np.einsum("cr,cr->r", predictors, predictors)) * (
-            scale * padding / self.parts
-        )
-        usual = (1 - len(predictors) / self.n_rows) ** 2  # the degrees of freedom allow for this much
+        slack = 1 - self._by_cell(leverage.squares) * (scale * padding / self.parts)
+        usual = (1 - leverage.n_predictors / self.n_rows) ** 2  # the degrees of freedom allow for this much
         if self.parts == 2:  # HC2, since the full correction costs a persistent source too much power
             slack, usual = np.sqrt(np.maximum(slack, 0)), np.sqrt(usual)
-        own_leverage = 0 if len(predictors) and self.fitted else padding / self.parts
+        own_leverage = 0 if leverage.n_predictors and self.fitted else padding / self.parts
         weights, concentration, own = _weights(features, self.parts, scale, slack, own_leverage)
         gain = usual * self.n_rows * padding / self.parts
         self.concentration = self.concentration + concentration

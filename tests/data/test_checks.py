@@ -59,6 +59,9 @@ def test_other_signals_of_the_same_range_are_no_angles():
     wave = np.pi * np.sin(np.arange(1000) / 3 + 0.2 * NOISE[:, 0])
     uniform = np.random.default_rng(0).uniform(-np.pi, np.pi, 1000)
     assert ci.granger({"wave": wave, "uniform": uniform}, "wave", "uniform", lags=1).pvalue > 0.01
+    for noise in (0, 0.01):
+        square = 3 * np.sign(np.sin(np.arange(1000) / 9 + 0.1)) + noise * NOISE[:, 0]
+        assert ci.granger({"square": square, "uniform": uniform}, "square", "uniform", lags=1).pvalue > 0.01
 
 
 @pytest.mark.parametrize("lags", [1, "auto"])

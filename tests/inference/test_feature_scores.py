@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import causalinfo as ci
 from benchmarks.default_test import EVERY_SYSTEM, LINKED_IN_SPREAD, default_pvalue
 from benchmarks.harder_systems import HARDER_LINKS, HARDER_NULLS
+from causalinfo.core.design import Design
+from causalinfo.core.query import Query
+from causalinfo.core.signals import Signals
+from causalinfo.execution.run import Run
 from causalinfo.inference.feature_scores import FeatureScores
+from causalinfo.inference.flexible_test import FlexibleTest
 from causalinfo.numerics.tails import log_chi2_tail, log_f_tail
 from causalinfo.simulate import LINEAR_NULLS, LINKS, NULLS
 
@@ -37,7 +43,26 @@ def test_links_are_found(name):
 
 @pytest.mark.parametrize("name", ["narrow_band", "twice-integrated noise", "rounded_driver"])
 def test_smooth_and_rounded_nulls_are_seldom_rejected(name):
-    assert np.count_nonzero(pvalues(name, 60) <= 0.05) <= 11
+    assert np.count_nonzero(pvalues(name, 60) <= 0.05) <= 7
+
+
+def test_skewed_noise_does_not_pass_for_a_link_to_the_spread():
+    def spread_pvalue(seed):
+        noise = np.random.default_rng(seed).lognormal(0, 1.2, (300, 2))
+        design = Design(Signals(ci.TimeSeries(noise)), 1)
+        (outcome,) = FlexibleTest(design, Run()).outcomes([Query.of([(0, 1)], [(1, 0)], [(1, 1)])])
+        return outcome.parts.spread
+
+    assert np.mean(np.less_equal(list(map(spread_pvalue, range(200))), 0.05)) < 0.08
+
+
+def test_symbols_spend_none_of_the_level_on_curves():
+    def pvalue(seed):
+        symbols = ci.TimeSeries(np.random.default_rng(seed).integers(2, size=(200, 2)), kinds="symbol")
+        query = Query.of([(0, 1)], [(1, 0)], [(1, 1)])
+        return FlexibleTest(Design(Signals(symbols), 1), Run()).outcomes([query])[0].pvalue
+
+    assert stats.kstest(list(map(pvalue, range(200))), "uniform").statistic < 0.12
 
 
 def test_many_null_sources_hold_the_far_tail():

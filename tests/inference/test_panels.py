@@ -3,6 +3,7 @@ import pytest
 from statsmodels.datasets import grunfeld
 
 import causalinfo as ci
+from benchmarks.default_test import default_pvalue
 from causalinfo.simulate.signals import autoregress
 
 
@@ -38,6 +39,19 @@ def test_units_that_share_regional_shocks_give_no_false_link(units, waves):
 
     default, textbook = np.sum(np.less_equal(list(map(pvalues, range(40))), 0.05), axis=0)
     assert default <= 7 < textbook
+
+
+def test_a_curved_link_in_a_short_panel_is_found_and_its_reverse_is_not():
+    def pvalues(seed):
+        rng = np.random.default_rng(seed)
+        x, noise = rng.standard_normal((2, 300, 7))
+        data = np.stack([x, np.roll(x, 1, axis=1) ** 2 + noise], axis=-1)[:, 1:] + rng.normal(
+            size=(300, 1, 1)
+        )
+        return [default_pvalue(data, source, 1 - source, "kernel", lags=1) for source in (0, 1)]
+
+    forward, reverse = np.sum(np.less_equal(list(map(pvalues, range(30))), 0.05), axis=0)
+    assert reverse <= 3 < 29 < forward
 
 
 def test_short_trials_without_levels_keep_their_value_and_every_window():
