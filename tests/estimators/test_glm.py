@@ -199,6 +199,9 @@ def test_the_default_test_holds_where_the_textbook_one_fails(name):
         "place cells, given the position",
         "squared tuning, given the signal",
         "own weekly patterns",
+        "XOR of two given trains",
+        "coincidences of two given trains, 12 neurons",
+        "XOR of two given bits, 24 dense channels",
     ],
 )
 def test_what_the_model_misfits_is_not_credited_to_the_source(name):

@@ -51,7 +51,7 @@ def test_skewed_noise_does_not_pass_for_a_link_to_the_spread():
         noise = np.random.default_rng(seed).lognormal(0, 1.2, (300, 2))
         design = Design(Signals(ci.TimeSeries(noise)), 1)
         (outcome,) = FlexibleTest(design, Run()).outcomes([Query.of([(0, 1)], [(1, 0)], [(1, 1)])])
-        return outcome.parts.spread
+        return outcome.parts.variance_pvalue
 
     assert np.mean(np.less_equal(list(map(spread_pvalue, range(200))), 0.05)) < 0.08
 
