@@ -175,7 +175,8 @@ class LinearScores:
         for first, stop in pairwise(np.arange(n_chunks + 1) * design.n_rows // n_chunks):
             values = weights @ design.columns(self.columns, slice(first, stop), weights.dtype).T
             values -= means[:, None].astype(weights.dtype)
-            yield Rows(*np.split(values, edges))
+            features, residuals, predictors = np.split(values, edges)
+            yield Rows(features, residuals, predictors)
 
 
 def _flat(blocks: np.ndarray) -> np.ndarray:
