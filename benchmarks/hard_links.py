@@ -223,6 +223,12 @@ def _units(rng, units, waves, shared):
     return (autoregress(rng.standard_normal((2, units, waves)), 0.3) + shared).transpose(1, 2, 0)
 
 
+def _gains(rng):
+    distance = (np.arange(100)[:, None] - [35, 40]) / 8
+    response = 5 * np.exp(-(distance**2)) * np.cos(1.5 * distance)
+    return _units(rng, 40, 100, 0) + rng.normal(1, 0.4, (40, 1, 1)) * response
+
+
 def _far_driver(rng):
     driver, *noise = rng.standard_normal((3, 1000))
     slow = np.convolve(delay(driver), np.full(15, 0.08))[:1000]
@@ -252,6 +258,7 @@ AWKWARD = {
         "gaussian",
         lambda rng: _units(rng, 10, 100, 3 * (np.arange(100) > rng.integers(20, 80, (10, 1)))),
     ),
+    "an evoked response whose gain both channels share": ("gaussian", _gains),
     "40 units in four regions with shocks of their own": ("gaussian", _regions),
     "five years of monthly data": (
         "gaussian",

@@ -15,6 +15,7 @@ from causalinfo.core.signals import Signals
 _LEVEL = 4e-3
 _CHEAP_CELLS = 10  # a finer scale costs more time and power, so it takes more evidence
 _SYMBOLS_WATCHED = 8
+_CLEAR, _MOST_SHAPES = 3, 4  # times the variance that noise gives a mean over trials
 
 
 def may_be_locked(design: Design) -> bool:
@@ -33,6 +34,25 @@ def share_a_faint_response(signals: Signals) -> bool:
         len(rows) and locked_pvalue(total[rows] - root * total[rows - 1], signals.cells[rows]) < LEVEL
     )
     return bool(in_the_sum or Locking(signals).finest(range(signals.series.n_channels)))
+
+
+def evoked_shapes(signals: Signals) -> tuple[tuple[float, ...], ...]:
+    """(shape, time): the main components of the continuous channels' evoked responses that stand far above their noise."""
+    series, cells, length = signals.series, signals.cells[signals.valid], signals.series.lengths.max()
+    channels = [c for c, kind in enumerate(series.kinds) if kind == "continuous"]
+    if not (signals.evoked_removed and channels):
+        return ()
+    counts, responses = np.bincount(cells, minlength=length * (signals.condition.max() + 1)), []
+    values, scale = signals.standardized
+    for channel in channels:
+        evoked = (series.values[:, channel] / scale[channel] - values[:, channel])[signals.valid]
+        means = np.bincount(cells, evoked - np.median(evoked), len(counts)) / np.maximum(counts, 1)
+        # In units of the noise of a mean.
+        responses += [each for each in (means * np.sqrt(counts)).reshape(-1, length) if each.var() > _CLEAR]
+    if not responses:
+        return ()
+    _, sizes, shapes = np.linalg.svd(responses, full_matrices=False)
+    return tuple(map(tuple, shapes[sizes**2 > _CLEAR * length][:_MOST_SHAPES].tolist()))
 
 
 class Locking:

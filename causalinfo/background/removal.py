@@ -11,6 +11,7 @@ from causalinfo.background.locking import share_a_faint_response
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
 from causalinfo.background.search import search
+from causalinfo.background.steps import own_steps
 from causalinfo.background.settings import Background, BackgroundLike, checked_background
 from causalinfo.background.trials import Trials
 from causalinfo.core.evoked import cell_means, delayed
@@ -85,6 +86,8 @@ class _Finder:
         self.signals, self.series = signals, signals.series
         self.background, self.stimuli, self.wary = background, stimuli, wary
         self.many = has_many_trials(self.series)
+        free = [c for c in range(self.series.n_channels) if c not in stimuli]
+        self.stepped = {c: self._less_own_steps(c) for c in free}
         self.recursive = self._recursive()
         self.suggested = [round(seconds * (self.series.sfreq or 0), 6) for seconds in _CALENDAR]
         self.suggested = [period for period in self.suggested if period >= 2]
@@ -93,20 +96,27 @@ class _Finder:
         if channel in self.stimuli:
             return self._stimulus(channel)
         recursive, numbers = self.recursive, self.signals.numbers(channel)
-        lefts, described, size = list(numbers.T), words.of_recursive(recursive, self.series), 0
+        lefts, size = self.stepped[channel]
+        described = words.of_recursive(recursive, self.series) + (words.STEPS,) * bool(size)
         if recursive.size:
             lefts = [self._recursive_residuals(values) for values in lefts]
         if not self.many:
             lefts, terms, sizes = map(
                 list, zip(*(self._searched(each, len(lefts)) for each in lefts), strict=True)
             )
-            described, size = described + max(terms, key=len), max(sizes)
+            described, size = described + max(terms, key=len), size + max(sizes)
         if not described:
             return Found()
         left = np.column_stack(lefts)
         if np.isfinite(left).any() and np.nanvar(left) < _NOISELESS:
             return Found(scripted=True)  # only an experimenter makes such a channel
         return Found(described, numbers - left, size, recursive)
+
+    def _less_own_steps(self, channel: int) -> tuple[list[np.ndarray], int]:
+        """The channel's numbers less a step in each trial, where the search would miss those; and their parameters."""
+        numbers = self.signals.numbers(channel).T
+        steps = own_steps(self.signals, channel) if self.many or self.signals.evoked_removed else None
+        return (list(numbers), 0) if steps is None else (list(numbers - steps), 2 * self.series.n_trials)
 
     def _recursive_residuals(self, values: np.ndarray) -> np.ndarray:
         """The mean over trials is taken again: where they differ in length, the first one held their drifts."""
@@ -125,11 +135,9 @@ class _Finder:
     def _recursive(self) -> Recursive:
         """All channels lose the same: a filter that only one end of a link passed would make a link of its own."""
         signals, background = self.signals, self.background
-        numbers = [
-            x for c in range(self.series.n_channels) if c not in self.stimuli for x in signals.numbers(c).T
-        ]
+        numbers = [x for lefts, _ in self.stepped.values() for x in lefts]
         trials = Trials(numbers, self._scripts, signals)
-        cycles = self._cycles(trials)
+        cycles = trials.with_gains(self._cycles(trials))
         if not (self.many and numbers) or background.levels is False:
             return cycles
         # Trials of unlike lengths stretch what they share, so its mean over them leaves each a drift of its own.

@@ -10,6 +10,7 @@ from scipy import fft
 from scipy.special import log_ndtr, ndtr, ndtri_exp
 
 from causalinfo.background.hum import RHYTHMS, wandering_lines, windows_of
+from causalinfo.background.locking import evoked_shapes
 from causalinfo.background.model import least_squares
 from causalinfo.background.search import LEVEL
 from causalinfo.core.recursive import Recursive
@@ -53,6 +54,14 @@ class Trials:
             left = [np.nan_to_num(self._less(each, season)) for each in left]
         found = known._replace(lines=wandering_lines(left, self.signals, known.lines))
         return known if found == known or self._is_spoilt(found, known) else found
+
+    def with_gains(self, known: Recursive) -> Recursive:
+        """With the shapes of the evoked responses, if their gains differ from trial to trial."""
+        if not (shapes := evoked_shapes(self.signals)):
+            return known
+        found = known._replace(responses=shapes)
+        shows = ndtr(-self._z_score(known, [found], 1)) < LEVEL
+        return found if shows and not self._is_spoilt(found, known) else known
 
     def period(self, lines: tuple[float, ...]) -> int:
         """That of a season whose shape or phase differs from trial to trial, or 1.

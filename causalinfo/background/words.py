@@ -5,6 +5,7 @@ from causalinfo.core.recursive import Recursive
 from causalinfo.data.series import TimeSeries
 
 LEVELS = "a level in each trial"
+STEPS = "steps at times that differ from trial to trial"
 
 
 def of_term(term: Term, series: TimeSeries) -> str:
@@ -26,7 +27,13 @@ def of_recursive(terms: Recursive, series: TimeSeries) -> tuple[str, ...]:
         terms.degree + 1
     ]
     season = (f"{_cycle(terms.period, series)} in each trial",) if terms.period > 1 else ()
-    return (*slow, *season, *(f"{_cycle(1 / line, series)} whose phase varies" for line in terms.lines))
+    gain = ("an evoked response whose gain varies",) if terms.responses else ()
+    return (
+        *slow,
+        *season,
+        *gain,
+        *(f"{_cycle(1 / line, series)} whose phase varies" for line in terms.lines),
+    )
 
 
 def filled(n_samples: int) -> str:

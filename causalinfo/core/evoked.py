@@ -28,15 +28,19 @@ def cell_means(signal: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return (np.bincount(cells, signal) / np.maximum(np.bincount(cells), 1))[cells]
 
 
-def locked_pvalue(signal: np.ndarray, cells: np.ndarray) -> float:
-    """One-way analysis of variance by cell. Autocorrelation makes it liberal, which is the safe side."""
+def locked_pvalue(signal: np.ndarray, cells: np.ndarray, *, serial: bool = False) -> float:
+    """One-way analysis of variance by cell. Autocorrelation makes it liberal, unless it is allowed for as `serial`."""
     signal = signal - signal.mean()
     n_cells = np.count_nonzero(np.bincount(cells))
     between_df, within_df = n_cells - 1, len(signal) - n_cells
     if min(between_df, within_df) < 1:
         return 1.0
-    within = max(np.sum((signal - cell_means(signal, cells)) ** 2), 1e-30 * (signal @ signal))
-    return float(fdtrc(between_df, within_df, max(signal @ signal / within - 1, 0) * within_df / between_df))
+    left = signal - cell_means(signal, cells)
+    within = max(np.sum(left**2), 1e-30 * (signal @ signal))
+    ratio = max(signal @ signal / within - 1, 0) * within_df / between_df
+    root = left[1:] @ left[:-1] / within if serial else 0
+    independent = (1 - root**2) / (1 + root**2)  # the share of the samples, in a sum of squares
+    return float(fdtrc(between_df * independent, within_df * independent, ratio))
 
 
 def response_span(stimuli: np.ndarray, lengths: np.ndarray, valid: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ Evoked = Literal["remove", "keep"]
 
 # With fewer trials, subtracting their mean mixes them noticeably, so it is done only where they share one.
 MANY_TRIALS = 10
-_EVOKED_LEVEL = 0.01
+_EVOKED_LEVEL, _SERIAL_LEVEL = 0.01, 0.05  # a response that is missed makes false links
 _MOST_INDICATORS = 12
 
 
@@ -243,8 +243,10 @@ class Signals:
         if self.series.aligned and self.series.n_trials >= MANY_TRIALS:
             return True
         cells = self.cells[self.valid]
-        pvalues = [locked_pvalue(signal[self.valid], cells) for signal in self.series.values.T]
-        return min(pvalues) < _EVOKED_LEVEL / len(pvalues)
+        pvalues = [
+            locked_pvalue(signal[self.valid], cells, serial=self.searched) for signal in self.series.values.T
+        ]
+        return min(pvalues) < (_SERIAL_LEVEL if self.searched else _EVOKED_LEVEL) / len(pvalues)
 
 
 _BY_SAMPLE = "valid", "observed", "leverage", "condition"

@@ -20,9 +20,12 @@ _ROWS_A_COLUMN = 20
 
 
 def has_short_units(design: Design) -> bool:
-    """Whether there are more units than each has samples, and they differ in level."""
-    series = design.series
-    return series.n_trials**2 > len(series.values) and design.signals.recursive.degree >= 0
+    """Whether there are more units than each has samples, and they differ in level.
+
+    Forward deviations would leave a response's gain in the lags, which hold its shape at other times.
+    """
+    series, terms = design.series, design.signals.recursive
+    return series.n_trials**2 > len(series.values) and terms.degree >= 0 and not terms.responses
 
 
 def in_a_short_panel(design: Design, queries: Sequence[Query]) -> list[Query]:

@@ -4,7 +4,9 @@ import pytest
 
 import causalinfo as ci
 from benchmarks.hard_links import AWKWARD
+from causalinfo.background.removal import signals_of
 from causalinfo.core.recursive import Recursive
+from causalinfo.execution.run import Run
 from causalinfo.simulate.signals import autoregress, band_pass, delay
 
 TIME = np.arange(2000)
@@ -153,6 +155,8 @@ SHARED = {
         noise(rng, 100) + 30 / (1 + np.exp((np.array([45, 55]) - TIME[:100, None]) / 6))
     ),
     "outages that read as zero": outages,
+    "a step at each unit's own time": AWKWARD["10 units of 100 waves, with a step in each"][1],
+    "an evoked response's gain": AWKWARD["an evoked response whose gain both channels share"][1],
 }
 
 
@@ -170,6 +174,27 @@ def test_a_season_in_each_trial_hides_no_link():
     data = linked(shape=(15, 70)) + 3 * np.random.default_rng(1).normal(size=(15, 7, 2))[:, TIME[:70] % 7]
     found = transfer(data)
     assert "a cycle of 7 samples in each trial" in str(found.background) and found.pvalue < 1e-10
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("a step at each unit's own time", "steps at"), ("an evoked response's gain", "gain varies")],
+)
+def test_steps_and_gains_of_single_trials_are_named_and_leave_the_value(name, words):
+    data = SHARED[name](np.random.default_rng(0))
+    data[:, 1:, 1] += 0.5 * (extra := np.random.default_rng(1).standard_normal(data.shape[:2]))[:, :-1]
+    data[..., 0] += extra
+    found = transfer(data)
+    assert words in str(found.background) and found.pvalue < 1e-10
+    assert found.value == pytest.approx(0.05, abs=0.02)  # ½ log(1.25 / 1.125), but for the noise's memory
+
+
+def test_a_few_persistent_trials_seldom_lose_an_evoked_response():
+    samples = (
+        autoregress(np.random.default_rng(seed).standard_normal((2, 2, 200)), 0.9) for seed in range(40)
+    )
+    series = (ci.TimeSeries(each.transpose(1, 2, 0)) for each in samples)
+    assert sum(signals_of(each, "remove", "auto", Run()).evoked_removed for each in series) <= 6
 
 
 def test_filtered_trials_get_no_terms_of_their_own():

@@ -20,7 +20,7 @@ def has_long_trials_to_fit(design: Design) -> bool:
     """Whether the background is a level or a drift in each trial, which the model can afford to fit."""
     terms, series = design.signals.recursive, design.series
     is_affordable = 0 < terms.size * series.n_trials <= MOST_KNOTS and series.lengths.min() >= _LONG_TRIAL
-    return is_affordable and not terms.lines and terms.period == 1
+    return is_affordable and terms.size == terms.degree + 1
 
 
 class Baselines:
