@@ -20,7 +20,7 @@ class Term(NamedTuple):
 
     kind: str  # "trend", "steps", "bump", "wave", "season", "growth" or "response"
     columns: np.ndarray  # (column, sample)
-    at: tuple[float, ...] = ()  # the samples of steps or of a bump's top, or a cycle's length
+    at: tuple[float, ...] = ()  # the samples of steps, of a kink or of a bump's top, or a cycle's length
     period: int = 0
     n_rivals: float = 1  # the candidates that it was chosen from
 

@@ -1,4 +1,4 @@
-"""Candidates for slow change: a trend, steps, a bump and a long wave. All are scored on a coarse grid."""
+"""Candidates for slow change: a smooth or kinked trend, steps, a bump and a long wave. All are scored on a coarse grid."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,7 +8,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
 from causalinfo.background.cycles import wave
-from causalinfo.background.model import Model, Term, whitening
+from causalinfo.background.model import Model, Term, least_squares, whitening
 from causalinfo.compiling import compiled
 
 _CELLS = 128
@@ -50,6 +50,15 @@ class Grid:
         if left[1] > 1 - _DOMINANT and left[3] > _BESIDE_A_CURVE:
             return 0
         return 1 + int(np.flatnonzero(left[1:] < left[:-1] / 2).max(initial=0))
+
+    def likeliest_kink(self) -> int:
+        """The sample at which a straight trend best changes its slope."""
+        centres = _centres(len(self.counts))
+        line, hinges = np.vander(centres, 2).T, np.maximum(centres - centres[1:-1, None], 0)
+        weights = np.sqrt(self.counts)
+        hinges -= least_squares(line * weights, (hinges * weights).T).T @ line
+        cell = 1 + np.argmax(np.square(hinges @ self.sums) / (np.square(hinges) @ self.counts + 1e-9))
+        return int(self.edges[cell : cell + 2].mean())
 
     def orthogonal(self, curves: np.ndarray) -> np.ndarray:
         """Each curve less what those before it explain, given the channel's own past."""
@@ -94,6 +103,9 @@ def _trend(model: Model, grid: Grid, level: float) -> Iterator[Term]:
         return
     if not have and (degree := grid.dominant_degree()):
         yield Term("trend", _trend_columns(model, degree), n_rivals=_ALWAYS)
+        line, at = _trend_columns(model, 1), grid.likeliest_kink()
+        hinge = np.maximum(line - line[0, at], 0)
+        yield Term("trend", np.vstack([line, hinge]), (at,), n_rivals=_ALWAYS * len(grid.counts))
     gains = grid.gains(grid.orthogonal(_polynomials(len(grid.counts))))[have:]
     rivals = np.arange(have + 1, _HIGHEST_DEGREE + 1) ** 2 * np.clip(model.channel.n_rows / _SHORT, 0.2, 1)
     pvalues = chdtrc(np.arange(1, len(gains) + 1), np.cumsum(gains)) * rivals

@@ -11,6 +11,8 @@ STEPS = "steps at times that differ from trial to trial"
 def of_term(term: Term, series: TimeSeries) -> str:
     places = ", ".join(f"{each:.0f}" for each in term.at)
     match term.kind:
+        case "trend" if term.at:
+            return f"a trend with a kink near sample {places}"
         case "trend":
             return "a linear trend" if len(term.columns) == 1 else f"a trend of degree {len(term.columns)}"
         case "steps":

@@ -25,6 +25,7 @@ def transfer(data, source=0, target=1, **options):
     ("shared", "words"),
     [
         (TIME / 200, "a linear trend"),
+        ((TIME - 700).clip(0) / 20, "a trend with a kink near sample"),
         (6.0 * (TIME >= 700), "a step at sample 700"),
         (5 * np.exp(-(((TIME - 1200) / 100) ** 2)), "a bump near sample 1"),
         (5 * np.sin(2 * np.pi * 60 / 250 * TIME), "hum at 60 Hz"),
