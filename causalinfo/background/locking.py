@@ -10,6 +10,7 @@ from causalinfo.background.search import LEVEL
 from causalinfo.compiling import compiled
 from causalinfo.core.design import Design
 from causalinfo.core.evoked import locked_pvalue
+from causalinfo.core.recursive import Recursive
 from causalinfo.core.signals import Signals
 
 _LEVEL = 4e-3
@@ -36,8 +37,11 @@ def share_a_faint_response(signals: Signals) -> bool:
     return bool(in_the_sum or Locking(signals).finest(range(signals.series.n_channels)))
 
 
-def evoked_shapes(signals: Signals) -> tuple[tuple[float, ...], ...]:
-    """(shape, time): the main components of the continuous channels' evoked responses that stand far above their noise."""
+def evoked_shapes(signals: Signals, known: Recursive) -> tuple[tuple[float, ...], ...]:
+    """(shape, time): the main components of the evoked responses of continuous channels.
+
+    Only those count that stand far above their noise, beside the `known` terms of each trial.
+    """
     series, cells, length = signals.series, signals.cells[signals.valid], signals.series.lengths.max()
     channels = [c for c, kind in enumerate(series.kinds) if kind == "continuous"]
     if not (signals.evoked_removed and channels):
@@ -47,8 +51,13 @@ def evoked_shapes(signals: Signals) -> tuple[tuple[float, ...], ...]:
     for channel in channels:
         evoked = (series.values[:, channel] / scale[channel] - values[:, channel])[signals.valid]
         means = np.bincount(cells, evoked - np.median(evoked), len(counts)) / np.maximum(counts, 1)
-        # In units of the noise of a mean.
-        responses += [each for each in (means * np.sqrt(counts)).reshape(-1, length) if each.var() > _CLEAR]
+        means = means.reshape(-1, length) * np.sqrt(counts.reshape(-1, length).mean(axis=1, keepdims=True))
+        responses += [each for each in means if each.var() > _CLEAR]  # now in units of a mean's noise
+    if known.size:
+        everywhere = np.ones(length, bool), np.arange(length)
+        responses = [
+            each for each in responses if np.nan_to_num(known.residuals(each, *everywhere)).var() > _CLEAR
+        ]
     if not responses:
         return ()
     _, sizes, shapes = np.linalg.svd(responses, full_matrices=False)

@@ -11,8 +11,8 @@ from causalinfo.background.locking import share_a_faint_response
 from causalinfo.background.model import Channel, Term
 from causalinfo.background.runs import filled_forward, is_switch
 from causalinfo.background.search import search
-from causalinfo.background.steps import own_steps
 from causalinfo.background.settings import Background, BackgroundLike, checked_background
+from causalinfo.background.steps import own_steps
 from causalinfo.background.trials import Trials
 from causalinfo.core.evoked import cell_means, delayed
 from causalinfo.core.recursive import Recursive

@@ -1,4 +1,4 @@
-"""Candidates for slow change: a smooth or kinked trend, steps, a bump and a long wave. All are scored on a coarse grid."""
+"""Candidates for slow change: a trend, steps, a bump and a long wave. All are scored on a coarse grid."""
 
 from collections.abc import Iterator
 from functools import lru_cache

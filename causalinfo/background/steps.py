@@ -1,4 +1,4 @@
-"""A step in each trial, at a time of its own. One trial alone seldom shows it, but they all share one autoregression."""
+"""A step in each trial, at a time of its own. One trial alone seldom shows it, but all share one autoregression."""
 
 import numpy as np
 

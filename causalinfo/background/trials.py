@@ -57,7 +57,7 @@ class Trials:
 
     def with_gains(self, known: Recursive) -> Recursive:
         """With the shapes of the evoked responses, if their gains differ from trial to trial."""
-        if not (shapes := evoked_shapes(self.signals)):
+        if not (shapes := evoked_shapes(self.signals, known)):
             return known
         found = known._replace(responses=shapes)
         shows = ndtr(-self._z_score(known, [found], 1)) < LEVEL
