@@ -16,7 +16,7 @@ from causalinfo.core.protocol import Estimator
 from causalinfo.core.query import Query, present
 from causalinfo.core.signals import Evoked
 from causalinfo.data.checks import remarks
-from causalinfo.data.series import Channels
+from causalinfo.data.series import Channels, TimeSeries
 from causalinfo.estimators import EstimatorLike, choose_estimator
 from causalinfo.execution.run import Rng, Run, reproducible
 from causalinfo.inference.answers import Answer, TestLike
@@ -39,7 +39,8 @@ _PARAMETERS = """
         `lags` is the order, "auto" or `Lags(...)`. The other two list exact lags, and override it.
     estimator
         A name or a settings object. "auto" takes k-NN for a continuous target, the GLM for counts, and the
-        discrete estimator for symbols.
+        discrete estimator for symbols. Wide blocks get the kernel or the neural estimator, and so does a
+        mixture of signals and symbols.
     test
         "auto", a textbook test by name, `Surrogates(...)`, or None for the estimate alone.
     evoked
@@ -73,7 +74,7 @@ def _verb(measure: Measure, summary: str) -> Callable[..., Measurement]:
         progress: bool | None = None,
     ) -> Measurement:
         series, roles = open_pair(data, source, target, given)
-        chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
+        chosen, run = _choose(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
         request = Request(lags, evoked, background, test, source_lags, target_lags)
         study = Study.of(series, roles, [chosen], run, request)
         query = measure.query(roles, study.lagging, side)
@@ -116,7 +117,7 @@ def mutual_information(
 ) -> Measurement:
     """I(source; target | given) between simultaneous samples. The options are those of `transfer_entropy`."""
     series, roles = open_pair(data, source, target, given)
-    chosen, run = choose_estimator(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
+    chosen, run = _choose(estimator, series, roles.target), Run.of(rng, n_jobs, device, progress)
     steps = np.diff(series.values, axis=0)
     if background == "auto" and ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any():
         background = None  # rows that are sorted by a channel are in no order of time
@@ -151,7 +152,7 @@ def decompose(
     """
     series, roles = open_pair(data, source, target, given)
     both = roles.source + roles.target
-    chosen, run = choose_estimator(estimator, series, both), Run.of(rng, n_jobs, device, progress)
+    chosen, run = _choose(estimator, series, both), Run.of(rng, n_jobs, device, progress)
     study = Study.of(
         series, Roles(both, both, roles.given), [chosen], run, Request(lags, evoked, background, test)
     )
@@ -174,6 +175,11 @@ def decompose(
         intrinsic=intrinsic,
         extrinsic=extrinsic,
     )
+
+
+def _choose(estimator: EstimatorLike, series: TimeSeries, targets: Sequence[int]) -> Estimator:
+    """The width is that of the query at one lag. Further lags of the same channels cost k-NN no accuracy."""
+    return choose_estimator(estimator, series, targets, series.n_channels + len(targets) - 1)
 
 
 def _measure(

@@ -18,6 +18,8 @@ ESTIMATORS = {
     "glm": ("glm.estimator", "GLM"),
     "discrete": ("discrete.estimator", "Discrete"),
 }
+_WIDER = {"knn": "kernel", "kernel": "neural"}
+_ROWS_A_COLUMN = 20  # with fewer, the wider estimators have too little to learn from
 
 
 def estimator_named(estimator: EstimatorLike) -> Estimator:
@@ -36,17 +38,26 @@ def default_for(series: TimeSeries, targets: Sequence[int], continuous: str) -> 
     """The estimator that "auto" stands for, by the kind of the targets."""
     kinds = {series.kinds[target] for target in targets}
     if "symbol" in kinds:
-        binary = all(len(series.labels[target]) == 2 for target in targets)
-        return (
-            "glm" if binary and "continuous" in series.kinds else "discrete"
-        )  # which takes no signals as inputs
+        if "continuous" not in series.kinds:
+            return "discrete"  # which takes no signals as inputs
+        is_binary = all(len(series.labels[target]) == 2 for target in targets)
+        return "glm" if is_binary else "neural"
     if kinds == {"count"}:
         return "glm"
+    has_symbols = max(map(len, series.labels)) > 2
     return (
-        "kernel" if max(map(len, series.labels)) > 2 else continuous
-    )  # the others take no symbols as inputs
+        "kernel" if has_symbols else continuous
+    )  # k-NN and the Gaussian estimator take no symbols as inputs
 
 
-def choose_estimator(estimator: EstimatorLike, series: TimeSeries, targets: Sequence[int]) -> Estimator:
-    """For a single measure."""
-    return estimator_named(default_for(series, targets, "knn") if estimator == "auto" else estimator)
+def choose_estimator(
+    estimator: EstimatorLike, series: TimeSeries, targets: Sequence[int], width: int = 0
+) -> Estimator:
+    """For a single measure. "auto" moves on from an estimator that cannot handle `width` columns."""
+    if estimator != "auto":
+        return estimator_named(estimator)
+    name = default_for(series, targets, "knn")
+    if len(series.values) >= _ROWS_A_COLUMN * width:
+        while name in _WIDER and width > (estimator_named(name).max_columns or width):
+            name = _WIDER[name]
+    return estimator_named(name)
