@@ -69,7 +69,7 @@ def network(
         Whether to add time-reversed scores and their test, the guard against sensor mixing.
     estimator
         "auto" takes the Gaussian estimator for continuous targets, the GLM for counts, and the discrete
-        estimator for symbols.
+        estimator for symbols. Beside continuous channels, a target of several symbols gets the neural estimator.
     alpha, correction
         The level, and "fdr", "holm", "bonferroni", "max" (the maximum statistic) or None.
     n_jobs
