@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal, special, stats
 from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import mean_absolute_error, mean_poisson_deviance, r2_score, root_mean_squared_error
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -175,3 +176,66 @@ def test_bad_settings_are_refused(settings, message):
 def test_a_score_in_place_of_a_loss_is_refused():
     with pytest.raises(ValueError, match="not a score"):
         entropy_flow(PAIR.sample(200, rng=11), ci.Kernel(loss=r2_score))
+
+
+def test_a_link_to_the_variance_has_its_value():
+    x, noise = np.random.default_rng(15).normal(size=(2, 4000))
+    data = np.column_stack([x, noise * np.exp(0.4 * np.roll(x, 1))])
+    grid = np.linspace(-40, 40, 8001)[:, None]
+    marginal = stats.norm.pdf(grid, scale=np.exp(0.4 * stats.norm.ppf(np.linspace(0.001, 0.999, 500)))).mean(
+        axis=1
+    )
+    truth = special.entr(marginal).sum() / 100 - stats.norm.entropy()
+    assert entropy_flow(data, test=None).value == pytest.approx(truth, abs=0.025)
+    assert abs(entropy_flow(data, ci.Kernel(loss="squared"), test=None).value) < 0.01
+
+
+def test_heavy_tails_keep_their_information_and_their_entropy():
+    values = stats.multivariate_t(shape=np.eye(2), df=2, seed=16).rvs(4001)
+    data = 7 * np.column_stack([values[1:, 0], values[:-1, 1]])
+    alone = stats.t(2, scale=7).entropy()
+    given = stats.multivariate_t(shape=49 * np.eye(2), df=2).entropy() - alone
+    assert entropy_flow(data, test=None).value == pytest.approx(alone - given, abs=0.025)
+    prepared = ci.Kernel().prepare(Design(Signals(ci.TimeSeries(data)), 1), Run())
+    assert prepared.entropy(((1, 0),), ((0, 1),)) == pytest.approx(given, abs=0.05)
+
+
+@pytest.mark.parametrize("warp", [np.exp, lambda values: values**3])
+def test_a_monotone_warp_leaves_the_value(warp):
+    data = PAIR.sample(2000, rng=17)
+    plain, warped = (entropy_flow(each, test=None, background=None).value for each in (data, warp(data)))
+    assert warped == pytest.approx(plain, abs=0.015)
+
+
+def test_the_entropy_of_a_warped_target_holds_the_jacobian():
+    data = PAIR.sample(3000, rng=18)
+    prepared = ci.Kernel().prepare(Design(Signals(ci.TimeSeries(np.exp(data))), 1), Run())
+    truth = stats.norm.entropy() + data[1:, 1].mean()
+    assert prepared.entropy(((1, 0),), ((0, 1), (1, 1))) == pytest.approx(truth, abs=0.05)
+
+
+@pytest.mark.parametrize("estimator", ["kernel", "knn"])
+@pytest.mark.parametrize("lags", [2, 8])
+def test_independent_channels_that_pass_through_states_share_nothing(estimator, lags):
+    rng = np.random.default_rng(19)
+    volatility = np.exp(rng.normal(size=(40, 2))).repeat(100, axis=0)
+    data = signal.lfilter([1], [1, -0.8], volatility * rng.standard_t(4, (4000, 2)), axis=0)
+    assert abs(entropy_flow(data, estimator, lags=lags, test=None).value) < 0.015
+
+
+def test_a_target_that_is_often_zero_gains_nothing_from_noise():
+    noise = np.random.default_rng(20).normal(size=(2000, 2))
+    data = np.maximum(signal.lfilter([1], [1, -0.8], noise, axis=0), 0) ** 2
+    assert abs(entropy_flow(data, test=None).value) < 0.01
+
+
+@pytest.mark.parametrize("estimator", [ci.Kernel(), ci.KNN()])
+def test_local_values_and_entropies_cost_no_further_fit(estimator, monkeypatch):
+    prepared = estimator.prepare(Design(Signals(ci.TimeSeries(PAIR.sample(500, rng=21))), 1), Run())
+    query = Query.of([(0, 1)], [(1, 0)], [(1, 1)])
+    value = prepared.estimate([query])[0].value
+    monkeypatch.delattr(Design, "columns")
+    assert prepared.local(query).mean() == pytest.approx(value)
+    if isinstance(estimator, ci.Kernel):
+        reduced, full = (prepared.entropy(query.target, each) for each in (query.given, query.predictors))
+        assert reduced - full == pytest.approx(value)

@@ -202,3 +202,16 @@ def test_mutual_information_is_tested_without_conditioning_on_the_past():
     y = SYSTEMS["persistent"].sample(1001, rng=0)[:, 1]
     x = y[:-1] + np.random.default_rng(0).normal(size=1000)  # independent of y's innovations
     assert ci.mutual_information({"x": x, "y": y[1:]}, "x", "y").pvalue < 0.05
+
+
+def test_a_link_keeps_its_value_among_many_lags_and_in_parts():
+    assert measure(PAIR.sample(7000, rng=1), lags=10).value == pytest.approx(HALF_LN2, abs=0.03)
+
+
+def test_a_wide_block_leaves_a_curved_common_cause_no_value():
+    assert abs(measure(SYSTEMS["squared_driver"].sample(2000, rng=2), given=[2], lags=4).value) < 0.02
+
+
+def test_an_exact_prediction_beside_a_wide_block_is_infinite():
+    x = np.random.default_rng(3).normal(size=500)
+    assert measure(np.column_stack([x[1:], x[:-1]]), source_lags=[1], target_lags=range(2, 8)).value == np.inf

@@ -12,6 +12,7 @@ from causalinfo.core.design import Design
 from causalinfo.core.lags import require_positive_integer
 from causalinfo.core.protocol import Estimate, Estimator, Forecast, Prepared, Test
 from causalinfo.core.query import Column, Columns, Query
+from causalinfo.estimators.kernel.densities import Densities
 from causalinfo.estimators.kernel.kernels import (
     GaussianKernel,
     KernelRegression,
@@ -19,10 +20,13 @@ from causalinfo.estimators.kernel.kernels import (
     Space,
 )
 from causalinfo.estimators.kernel.ridge import time_folds
+from causalinfo.estimators.ties import Reader
 from causalinfo.execution.memory import require_memory
+from causalinfo.execution.recent import RecentRows
 from causalinfo.execution.run import Run
 from causalinfo.inference.features import EXPLAINED
 from causalinfo.inference.flexible_test import FlexibleTest
+from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
 
 Loss = Callable[[np.ndarray, np.ndarray], Any]
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -31,11 +35,13 @@ WIDTHS = (0.35, 0.8, 2.0)
 DEGREES = (2, 3)
 LOSS_POWERS = {"squared": 2, "absolute": 1}
 _SPARE_ROWS = 20
+_EXACT = 100 * EXPLAINED
+_TWO_PI_E = 2 * np.pi * np.e
 
 
 @dataclass(frozen=True)
 class Kernel(Estimator):
-    """Half of Geweke's index in a reproducing-kernel space, from errors on held-out stretches of time.
+    """The likelihood ratio of two kernel regressions, on held-out stretches of time.
 
     Parameters
     ----------
@@ -50,7 +56,9 @@ class Kernel(Estimator):
         A scikit-learn regressor to use in place of the kernel. It is cloned and seeded.
     loss
         "squared", "absolute", or a function of (true values, predictions) such as scikit-learn's metrics.
-        The value is the log ratio of the two risks, over the power with which the loss grows.
+        The value is the log ratio of the two risks, over the power with which the loss grows: for
+        "squared", half of Geweke's index. By default the Gaussian kernel fits the target's whole density, and
+        a polynomial or a regressor is judged by "squared".
     """
 
     name: ClassVar[str] = "kernel"
@@ -62,7 +70,7 @@ class Kernel(Estimator):
     degree: int | None = None
     n_centres: int | None = None
     regressor: Any = None
-    loss: str | Loss = "squared"
+    loss: str | Loss | None = None
 
     def __post_init__(self) -> None:
         if self.kernel not in ("gaussian", "polynomial"):
@@ -75,7 +83,7 @@ class Kernel(Estimator):
                 require_positive_integer(name, getattr(self, name))
         if self.width is not None and not (isinstance(self.width, Real) and 0 < self.width < np.inf):
             raise ValueError(f"width is {self.width!r}. It must be a positive number, or None to choose it.")
-        if not (callable(self.loss) or self.loss in tuple(LOSS_POWERS)):
+        if not (callable(self.loss) or self.loss in (None, *LOSS_POWERS)):
             raise ValueError(f"loss is {self.loss!r}. It must be one of {tuple(LOSS_POWERS)}, or a function.")
         self._check_combination()
 
@@ -98,7 +106,7 @@ class Kernel(Estimator):
             if len(series.labels[channel]) > 2:
                 return (
                     f"The kernel estimator predicts numbers, and {series.names[channel]!r} holds symbols. "
-                    "Use the discrete estimator."
+                    "Use the discrete or the neural estimator."
                 )
         needed = 2 * max((len(query.scope) for query in queries), default=0) + _SPARE_ROWS + design.n_means
         if design.n_rows < needed:
@@ -124,6 +132,7 @@ class Kernel(Estimator):
 class Model(NamedTuple):
     target: Column
     predictors: Columns
+    source: Columns = ()  # further predictors, by which the model of the others is grown
 
 
 class Risk(NamedTuple):
@@ -131,6 +140,7 @@ class Risk(NamedTuple):
 
     mean: float
     power: float
+    entropy: float  # in the data's own units
     exact: bool
 
 
@@ -140,12 +150,17 @@ class PreparedKernel(Prepared):
     def __init__(self, estimator: Kernel, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
         self._risks: dict[Model, Risk] = {}
+        self._grown: dict[Model, Risk] = {}  # the same, by all of a model's predictors
+        self._surprises: RecentRows[Model] = RecentRows()
+        self._densities = Densities(Reader(design, run), estimator.space())
 
     def estimate(self, queries: Sequence[Query]) -> list[Estimate]:
-        pairs = [_model_pairs(query) for query in queries]
-        models = dict.fromkeys(model for each in pairs for pair in each for model in pair)
-        missing = [model for model in models if model not in self._risks]
-        self._risks.update(zip(missing, self.run.map(self._risk, missing), strict=True))
+        pairs = [self._model_pairs(query) for query in queries]
+        families: dict[Model, list[Model]] = {}
+        for model in dict.fromkeys(model for each in pairs for pair in each for model in pair):
+            if model not in self._risks:
+                families.setdefault(model._replace(source=()), []).append(model)
+        self.run.map(self._judge, list(families.values()))
         return [
             _estimate([(self._risks[reduced], self._risks[full]) for reduced, full in each]) for each in pairs
         ]
@@ -158,17 +173,23 @@ class PreparedKernel(Prepared):
         return FlexibleTest(self.design, self.run)
 
     def local(self, query: Query) -> np.ndarray:
-        values = np.zeros(self.design.n_rows)
-        for reduced, full in _model_pairs(query):
-            values += self._surprise(reduced) - self._surprise(full)
-        return values
+        if callable(self.estimator.loss):
+            raise ValueError(f"Local values need a loss from {tuple(LOSS_POWERS)}, and not a function.")
+        parts = [self._surprise(reduced) - self._surprise(full) for reduced, full in self._model_pairs(query)]
+        return np.sum(parts, axis=0)
 
     def entropy(self, target: Columns, given: Columns) -> float:
-        """That of Gaussian errors with the held-out variance, which bounds the true entropy from above."""
-        models = (Model(column, given + target[:i]) for i, column in enumerate(target))
-        variances = [np.mean(np.square(np.subtract(*self._held_out(model)))) for model in models]
-        scales = [self._scale(column) for column in target]
-        return float(np.sum(np.log(2 * np.pi * np.e * np.array(variances)) / 2 + np.log(scales)))
+        """The held-out cross-entropy, which bounds the true entropy from above.
+
+        If these are the predictors of a link that was estimated, it is that of the link's full model.
+        """
+        total = 0.0
+        for position, column in enumerate(target):
+            model = Model(column, tuple(sorted(given + target[:position])))
+            if model not in self._risks and model not in self._grown:
+                self._judge([model])
+            total += (self._risks.get(model) or self._grown[model]).entropy
+        return total
 
     def forecast(self, query: Query) -> Forecast:
         design, model = self.design, Model(query.target[0], query.predictors)
@@ -192,27 +213,58 @@ class PreparedKernel(Prepared):
 
         return expected
 
-    def _surprise(self, model: Model) -> np.ndarray:
-        """Each row's negative log-likelihood, up to a constant, under the density that matches the loss."""
-        if callable(self.estimator.loss):
-            raise ValueError(f"Local values need a loss from {tuple(LOSS_POWERS)}, and not a function.")
-        power = LOSS_POWERS[self.estimator.loss]
-        losses = np.abs(np.subtract(*self._held_out(model))) ** power
-        return (np.log(losses.mean()) + losses / losses.mean()) / power
-
-    def _risk(self, model: Model) -> Risk:
-        truth, predicted = self._held_out(model)
-        loss, errors = self.estimator.loss, np.abs(truth - predicted)
-        exact = bool(errors.max() <= 100 * EXPLAINED)
-        if not callable(loss):
-            return Risk(float(np.mean(errors ** LOSS_POWERS[loss])), LOSS_POWERS[loss], exact)
-        risk, halved = (float(np.mean(loss(truth, each))) for each in (predicted, (truth + predicted) / 2))
-        if not (exact or 0 < halved < risk < np.inf):
-            raise ValueError(
-                f"The loss gave {risk:.3g}, and {halved:.3g} with the errors halved. It must be positive "
-                "and shrink with the errors: pass a loss such as mean_absolute_error, and not a score."
+    def _model_pairs(self, query: Query) -> list[tuple[Model, Model]]:
+        """The reduced and the full model of each link in the chain rule."""
+        pairs = []
+        for part in query.chain():
+            reduced = Model(part.target[0], part.given)
+            grows = self._has_density(reduced.target)
+            pairs.append(
+                (
+                    reduced,
+                    reduced._replace(source=tuple(sorted(part.source)))
+                    if grows
+                    else Model(reduced.target, part.predictors),
+                )
             )
-        return Risk(risk, 1.0 if exact else float(np.log2(risk / halved)), exact)
+        return pairs
+
+    def _has_density(self, target: Column) -> bool:
+        settings = self.estimator
+        is_plain = settings.loss is None and settings.regressor is None and settings.kernel == "gaussian"
+        return is_plain and self.design.series.kinds[target[0]] == "continuous"
+
+    def _surprise(self, model: Model) -> np.ndarray:
+        found = self._surprises.get(model)
+        return self._judge([model]) if found is None else found
+
+    def _judge(self, family: Sequence[Model]) -> np.ndarray:
+        """Records the risks of models that differ only in their source. Returns the last one's surprise.
+
+        That is each row's negative log-likelihood, up to a constant, under the density that matches the loss.
+        """
+        target, given, _ = family[0]
+        log_scale, density = np.log(self._scale(target)), None
+        for model in family:
+            whole = Model(target, tuple(sorted(given + model.source)))
+            if self._has_density(target) and not self._is_exact(whole):
+                density = density or self._densities.of(target, given)
+                surprise = self._densities.verdict(density, model.source).surprise
+                entropy = float(surprise.mean())
+                risk = Risk(np.exp(2 * entropy) / _TWO_PI_E, 2, entropy + log_scale, exact=False)
+            else:
+                risk, surprise = _by_loss(*self._held_out(whole), self.estimator.loss or "squared", log_scale)
+            self._risks[model] = self._grown[whole] = risk
+            self._surprises.put(model, surprise)
+        return surprise
+
+    def _is_exact(self, model: Model) -> bool:
+        """Whether a linear function leaves no error, and so no density to fit."""
+        rows = slice(None, None, max(self.design.n_rows // (50 * len(model.predictors) + 500), 1))
+        block = by_column(self.design.numbers([model.target, *model.predictors], rows))
+        if np.abs(remove(block[0], linear_span(block[1:]))).max() > _EXACT:
+            return False
+        return bool(np.abs(np.subtract(*self._held_out(model))).max() <= _EXACT)
 
     def _held_out(self, model: Model) -> tuple[np.ndarray, np.ndarray]:
         """The target, and its prediction from models that never saw that stretch of time."""
@@ -256,11 +308,24 @@ class PreparedKernel(Prepared):
         return self.estimator.regressor is not None and self.design.series.kinds[column[0]] == "count"
 
 
-def _model_pairs(query: Query) -> list[tuple[Model, Model]]:
-    """The reduced and the full model of each link in the chain rule."""
-    return [
-        (Model(part.target[0], part.given), Model(part.target[0], part.predictors)) for part in query.chain()
-    ]
+def _by_loss(
+    truth: np.ndarray, predicted: np.ndarray, loss: str | Loss, log_scale: float
+) -> tuple[Risk, np.ndarray]:
+    """The entropy is that of Gaussian errors, whatever the loss."""
+    errors = np.abs(truth - predicted) + 1e-100  # keeps the logarithms finite
+    exact = bool(errors.max() <= _EXACT)
+    entropy = float(np.log(_TWO_PI_E * np.mean(np.square(errors))) / 2 + log_scale)
+    if not callable(loss):
+        power = LOSS_POWERS[loss]
+        risk = float(np.mean(errors**power))
+        return Risk(risk, power, entropy, exact), (np.log(risk) + errors**power / risk) / power
+    risk, halved = (float(np.mean(loss(truth, each))) for each in (predicted, (truth + predicted) / 2))
+    if not (exact or 0 < halved < risk < np.inf):
+        raise ValueError(
+            f"The loss gave {risk:.3g}, and {halved:.3g} with the errors halved. It must be positive "
+            "and shrink with the errors: pass a loss such as mean_absolute_error, and not a score."
+        )
+    return Risk(risk, 1.0 if exact else float(np.log2(risk / halved)), entropy, exact), np.empty(0)
 
 
 def _estimate(risks: Sequence[tuple[Risk, Risk]]) -> Estimate:

@@ -13,8 +13,9 @@ from causalinfo.numerics.smooth.curves import TINY
 from causalinfo.numerics.smooth.spans import by_column
 from causalinfo.numerics.smooth.structure import Structure
 
-MAX_CENTRES = 300
+MAX_CENTRES = 150
 TUNING_ROWS = 4000
+_BENDS = 5  # a mean χ² that chance gives a column about once in 10,000
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 Similarity = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -43,11 +44,11 @@ class PolynomialKernel:
 class LinearTerms:
     """A map to the constant and to whitened columns, less any that depend on the others."""
 
-    def __init__(self, columns: np.ndarray) -> None:
+    def __init__(self, columns: np.ndarray, least: float = 1e-12) -> None:
         self._mean = columns.mean(axis=1, keepdims=True)
         triangle = np.linalg.qr((columns - self._mean).T, mode="r")
         _, lengths, axes = np.linalg.svd(triangle, full_matrices=False)
-        kept = lengths > 1e-12 * np.sqrt(columns.shape[1])
+        kept = lengths > least * np.sqrt(columns.shape[1])
         self._whitening = axes[kept] * (np.sqrt(columns.shape[1]) / lengths[kept, None])
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
@@ -55,14 +56,15 @@ class LinearTerms:
 
 
 class Metric:
-    """Scales columns to a total variance near 1, most of it in those that act nonlinearly on the response."""
+    """Scales columns to a total variance near 1, most of it in those that act nonlinearly on a response."""
 
-    def __init__(self, columns: np.ndarray, response: np.ndarray) -> None:
+    def __init__(self, columns: np.ndarray, responses: np.ndarray) -> None:
         self._mean = columns.mean(axis=1, keepdims=True)
         spread = np.sqrt(np.pi / 2) * np.abs(columns - self._mean).mean(axis=1, keepdims=True) + TINY
-        structure = Structure(by_column(response), (columns - self._mean) / spread, derive=False)
+        structure = Structure(by_column(responses.T), (columns - self._mean) / spread, derive=False)
         evidence = np.square(np.maximum(structure.curve_weights, structure.pair_weights.max(axis=1) - 0.5))
-        weights = evidence / (evidence + 16)
+        self.bends = evidence > _BENDS
+        weights = 1 - 16 / (16 + np.maximum(evidence - 2, 0.1))
         self._factors = (weights / np.linalg.norm(weights))[:, None] / spread
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
@@ -70,11 +72,19 @@ class Metric:
 
 
 class KernelTerms:
-    """A map to terms whose inner products approximate the kernel (Nyström's method)."""
+    """A map to terms whose inner products approximate the kernel (Nyström's method).
 
-    def __init__(self, points: np.ndarray, kernel: Similarity, n_centres: int | None) -> None:
+    With `n_new`, it leaves out what is a function of all but the last so many columns, which an earlier fit has
+    had its chance to find. That needs a kernel that is a product over columns, as the Gaussian one is.
+    """
+
+    def __init__(self, points: np.ndarray, kernel: Similarity, n_centres: int | None, n_new: int = 0) -> None:
+        self._n_new = n_new
         n_rows = points.shape[1]
-        self._kernel, self._centres = kernel, points[:, _spread(n_rows, n_centres or default_centres(n_rows))]
+        self._kernel, self._centres = (
+            kernel,
+            points[:, spread_rows(n_rows, n_centres or default_centres(n_rows))],
+        )
         precise = self._centres.astype(float)
         # Pivoting drops the centres that the others already span, which in few dimensions is most of them.
         among = kernel(precise, precise)
@@ -87,7 +97,12 @@ class KernelTerms:
         self._whitening = whitening.astype(points.dtype)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self._whitening @ self._kernel(self._centres, points)
+        if not (new := self._n_new):
+            return self._whitening @ self._kernel(self._centres, points)
+        similar = self._kernel(self._centres[-new:], points[-new:])
+        similar -= similar.mean(axis=1, keepdims=True)
+        similar *= self._kernel(self._centres[:-new], points[:-new])
+        return self._whitening @ similar
 
 
 class Space(NamedTuple):
@@ -96,17 +111,21 @@ class Space(NamedTuple):
     kernels: Sequence[Similarity]
     n_centres: int | None
 
-    def best_terms(self, points: np.ndarray, linear: np.ndarray, response: np.ndarray) -> KernelTerms:
-        """Of the kernel with the least held-out error, on a sample of rows if there are many."""
-        rows = _spread(len(response), TUNING_ROWS)
-        folds = even_slices(len(rows))
+    def best_kernel(
+        self, points: np.ndarray, linear: np.ndarray, response: np.ndarray, n_new: int = 0
+    ) -> Similarity:
+        """The one with the least held-out error."""
 
         def error(kernel: Similarity) -> float:
-            terms = KernelTerms(points[:, rows], kernel, self.n_centres)(points[:, rows])
-            return float(FoldedRidge([linear[:, rows], terms], folds).solve(response[rows]).errors.sum())
+            ridge = FoldedRidge(
+                [linear, self.terms(points, kernel, n_new)(points)], even_slices(len(response))
+            )
+            return float(ridge.solve(response).errors.sum())
 
-        best = min(self.kernels, key=error) if len(self.kernels) > 1 else self.kernels[0]
-        return KernelTerms(points, best, self.n_centres)
+        return min(self.kernels, key=error) if len(self.kernels) > 1 else self.kernels[0]
+
+    def terms(self, points: np.ndarray, kernel: Similarity, n_new: int = 0) -> KernelTerms:
+        return KernelTerms(points, kernel, self.n_centres, n_new)
 
 
 class KernelRegression:
@@ -118,9 +137,10 @@ class KernelRegression:
         self._curved: tuple[Metric, KernelTerms] | None = None
         if len(groups[0]) > 1:
             metric = Metric(columns, target)
-            terms = space.best_terms(metric(columns), groups[0], target)
+            points, rows = metric(columns), spread_rows(len(target), TUNING_ROWS)
+            terms = space.terms(points, space.best_kernel(points[:, rows], groups[0][:, rows], target[rows]))
             self._curved = metric, terms
-            groups.append(terms(metric(columns)))
+            groups.append(terms(points))
         ridge = FoldedRidge(groups, folds)
         solution = ridge.solve(target)
         self.held_out, self._coefficients = ridge.held_out(solution), solution.coefficients.mean(axis=0)
@@ -139,7 +159,7 @@ def default_centres(n_rows: int) -> int:
     return int(min(3.5 * np.sqrt(n_rows), MAX_CENTRES, max(MAX_CELLS / n_rows, 32)))
 
 
-def _spread(n_rows: int, count: int) -> np.ndarray:
+def spread_rows(n_rows: int, count: int) -> np.ndarray:
     """About `count` rows, evenly spread but in step with no period of the data."""
     if count >= n_rows:
         return np.arange(n_rows)

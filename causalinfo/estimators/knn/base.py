@@ -14,9 +14,11 @@ from causalinfo.core.nulls import Null
 from causalinfo.core.protocol import Estimate, Forecast, Prepared, Test
 from causalinfo.core.query import Columns, Query
 from causalinfo.estimators.kernel.estimator import Kernel
-from causalinfo.estimators.knn.columns import Reader
 from causalinfo.estimators.knn.estimator import Neighbours
 from causalinfo.estimators.knn.neighbors.batches import Batches
+from causalinfo.estimators.knn.neighbors.estimates import Rule
+from causalinfo.estimators.ties import Reader
+from causalinfo.execution.recent import RecentRows
 from causalinfo.execution.run import Run
 from causalinfo.inference.flexible_test import FlexibleTest
 
@@ -29,13 +31,21 @@ class Nearest(Prepared):
     def __init__(self, estimator: Neighbours, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
         self._last: dict[int, tuple[Query, Batches]] = {}  # by thread
+        self._locals: RecentRows[Query] = RecentRows()
 
     @cached_property
     def reader(self) -> Reader:
         return Reader(self.design, self.run)
 
+    def local(self, query: Query) -> np.ndarray:
+        if (found := self._locals.get(query)) is None:
+            found = self.counted(query)
+            self._locals.put(query, found)
+        return found.copy()
+
     @abstractmethod
-    def local(self, query: Query) -> np.ndarray: ...
+    def counted(self, query: Query) -> np.ndarray:
+        """The local values, afresh."""
 
     @abstractmethod
     def source_block(self, reader: Reader, columns: Columns) -> np.ndarray:
@@ -113,3 +123,9 @@ class Nearest(Prepared):
         if thread not in self._last or self._last[thread][0] != query:
             self._last[thread] = query, self.batches(query)
         return self._last[thread][1]
+
+
+def rule_for(design: Design, k: int, theiler: int, algorithm: int = 1) -> Rule:
+    """Trials lie further apart on the clock than the window, which so never reaches from one to the next."""
+    window = min(int(theiler), int(design.series.lengths.max()))
+    return Rule(int(k), algorithm, window, design.rows + design.trial * window if window else None)

@@ -20,17 +20,22 @@ class Neighbours(Estimator):
     max_columns: ClassVar[int] = 12
 
     k: int | None = None
-    theiler: int = 0
+    theiler: int | None = None
 
     def __post_init__(self) -> None:
         if self.k is not None:
             require_positive_integer("k", self.k)
-        if isinstance(self.theiler, bool) or not isinstance(self.theiler, Integral) or self.theiler < 0:
+        if isinstance(self.window, bool) or not isinstance(self.window, Integral) or self.window < 0:
             raise ValueError(f"theiler is {self.theiler!r}. It must be a whole number of samples, 0 or more.")
+
+    @property
+    def window(self) -> int:
+        """The Theiler window that the user asked for."""
+        return 0 if self.theiler is None else self.theiler
 
     def rows_needed(self, design: Design, columns: int) -> int:
         """Enough for each row to have k neighbours beyond its Theiler window."""
-        return (self.k or 2) + min(2 * self.theiler + 1, int(design.series.lengths.max()))
+        return (self.k or 2) + min(2 * self.window + 1, int(design.series.lengths.max()))
 
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         series, scopes = design.series, {query.scope for query in queries}
@@ -70,6 +75,7 @@ class KSG(Neighbours):
     name = "ksg"
 
     k: int = 4
+    theiler: int = 0
     algorithm: int = 1
     noise: float | None = None
 
@@ -102,9 +108,10 @@ class KNN(Neighbours):
     Parameters
     ----------
     k
-        The number of neighbours. By default it grows with the rows, up to 16.
+        The number of neighbours. By default it grows with the rows, up to 16, or 32 beside a wide block.
     theiler
-        Rows of the same trial this close in time are never neighbours, and are left out of all counts.
+        Rows of the same trial this close in time are never neighbours, and are left out of all counts. By
+        default that is a sixtieth of the rows, up to 100, for the value of any measure with lags.
     """
 
     name = "knn"

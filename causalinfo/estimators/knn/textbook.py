@@ -3,17 +3,17 @@
 import numpy as np
 
 from causalinfo.core.query import Columns, Query
-from causalinfo.estimators.knn.base import Nearest
-from causalinfo.estimators.knn.columns import Reader, rule_for
+from causalinfo.estimators.knn.base import Nearest, rule_for
 from causalinfo.estimators.knn.estimator import KSG
 from causalinfo.estimators.knn.neighbors.batches import Batches
 from causalinfo.estimators.knn.neighbors.estimates import Rule, local_entropy, local_information
+from causalinfo.estimators.ties import Reader
 
 
 class Textbook(Nearest):
     estimator: KSG
 
-    def local(self, query: Query) -> np.ndarray:
+    def counted(self, query: Query) -> np.ndarray:
         return local_information(*self._blocks(query), self._rule(), self.run)
 
     def entropy(self, target: Columns, given: Columns) -> float:

@@ -1,4 +1,4 @@
-"""Columns made fit for neighbour counts: without ties, and on a common scale."""
+"""Columns made fit for neighbour counts and densities: without ties, and on a common scale."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from scipy.special import ndtri
 
 from causalinfo.core.design import Design
 from causalinfo.core.query import Column, Columns
-from causalinfo.estimators.knn.neighbors.estimates import Rule
 from causalinfo.execution.run import Run
 
 HEAVY_ATOM = 0.1  # a value that this share of the rows holds is a mass of its own, not a rounding
@@ -109,9 +108,3 @@ def _quantiles(rows: int) -> np.ndarray:
     # Off centre, so that two columns, or the two sides of one, do not share exactly equal distances.
     wobble = np.random.default_rng(0).uniform(0.25, 0.75, rows)
     return ndtri((np.arange(rows) + wobble) / rows)
-
-
-def rule_for(design: Design, k: int, theiler: int, algorithm: int = 1) -> Rule:
-    """Trials lie further apart on the clock than the window, which so never reaches from one to the next."""
-    window = min(int(theiler), int(design.series.lengths.max()))
-    return Rule(int(k), algorithm, window, design.rows + design.trial * window if window else None)
