@@ -20,8 +20,8 @@ _READINGS = {
     ),
     "flexible": (
         "The flexible estimators differ",
-        "Each sees only what its model can follow. The kernel's errors have one size, for example, so it "
-        "misses a link on the variance. The consensus takes the one that predicts the target best.",
+        "Each sees only what its model can follow. The kernel's curves are smooth, for example, so it "
+        "blurs a sharp switch. The consensus takes the one that predicts the target best.",
     ),
 }
 

@@ -21,7 +21,8 @@ def test_each_link_gets_its_kind_and_a_value_that_suits_it(comparison):
     links = comparison.consensus.to_frame().query("significant").set_index("target")
     assert comparison.edges == [("x", "line"), ("x", "bend"), ("x", "size")]
     assert links["kind"].tolist() == ["linear", "curved", "variance"]
-    assert links["estimator"][["line", "size"]].tolist() == ["gaussian", "neural"]
+    assert links["estimator"]["line"] == "gaussian"
+    assert links["estimator"]["size"] in ("kernel", "neural")
     for target, link in links.iterrows():
         own = comparison[link.estimator]
         assert [link.value, link.low, link.high] == [
