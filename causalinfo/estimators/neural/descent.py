@@ -15,16 +15,12 @@ from causalinfo.estimators.neural.table import Table
 
 _BATCH, _MANY_ROWS = 128, 6000  # beyond which a batch is twice as large
 _ROUND, _MOST_ROUNDS = 25, 120  # steps between two looks at the held-out loss
-_WORTHWHILE = 0.002  # nats a row
+_PATIENCE, _WORTHWHILE = 3, 0.002  # rounds; nats a row
+_RATE, _SETTLING = 0.02, 0.4  # the rounds after the trunk, as a share of its own
+_LATE = 1
 _MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.92
 _SPARSITY, _DECAY = 1.5, 2.0  # in units of what chance does to a weight
 _ESTABLISHED = 0.5  # the size of an input's weights at which their penalty has halved
-
-
-class Pace(NamedTuple):
-    rate: float
-    patience: int
-    """In rounds."""
 
 
 class Lesson(NamedTuple):
@@ -48,55 +44,60 @@ class Lesson(NamedTuple):
         return features.expand(len(anchors), -1, -1, -1).flatten(0, 1).mT, anchors.flatten(0, 1)
 
 
-def train(
-    network: Perceptron, start: Tensor, lesson: Lesson, pace: Pace, generator: np.random.Generator
-) -> Tensor:
-    """Each model's weights at its least held-out loss. All begin at `start`, and each stops by itself."""
-    adam, n_rows = _Adam(network, start, lesson, pace.rate), lesson.training.shape[1]
-    best, least = adam.average.clone(), [[loss] for loss in adam.held_out_loss()]
-    active, size = list(range(len(best))), min(_BATCH * (1 + (n_rows > _MANY_ROWS)), n_rows)
-    for _ in range(_MOST_ROUNDS):
-        picks = lesson.training[:, generator.integers(n_rows, size=_ROUND * size)]
-        for rows in lesson.table.tensor(picks).split(size, 1):
-            adam.step(rows)
-        for model, average, loss in zip(active, adam.average, adam.held_out_loss(), strict=True):
-            if loss < least[model][-1]:
-                best[model] = average
-            least[model].append(min(least[model][-1], loss))
-        going = [i for i, model in enumerate(active) if _pays(least[model], pace.patience)]
-        if not going:
+class Trunk(NamedTuple):
+    weights: Tensor
+    rounds: int
+    """How many it took."""
+
+
+def explore(network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator) -> Trunk:
+    """Trains one model in long steps, until the last quarter of its rounds has gained too little."""
+    adam = _Adam(network, start, lesson, generator)
+    least = [float(adam.least)]
+    while len(least) <= _MOST_ROUNDS:
+        adam.round(_RATE)
+        least.append(float(adam.least))
+        span = max(len(least) // 4, _PATIENCE)
+        if len(least) > span and not least[-1 - span] - least[-1] > _WORTHWHILE:
             break
-        active = [active[i] for i in going]
-        adam.keep(going)
-    return best
+    return Trunk(adam.best, len(least) - 1)
 
 
-def _pays(least: list[float], patience: int) -> bool:
-    """Whether the last quarter of the rounds, and at least `patience` of them, lowered the least loss enough."""
-    span = max(len(least) // 4, patience)
-    return len(least) <= span or least[-1 - span] - least[-1] > _WORTHWHILE
+def settle(network: Perceptron, trunk: Trunk, lesson: Lesson, generator: np.random.Generator) -> Tensor:
+    """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many."""
+    adam, rounds = _Adam(network, trunk.weights, lesson, generator), max(round(trunk.rounds * _SETTLING), 2)
+    for left in range(rounds, 0, -1):
+        adam.round(_RATE * _LATE * left / (rounds + 1))
+    return adam.best
 
 
 class _Adam:
-    """With a running average of the weights, and a penalty that unplugs the inputs that are of no use."""
+    """With a running average of the weights, and a penalty that unplugs the inputs that are of no use.
 
-    def __init__(self, network: Perceptron, start: Tensor, lesson: Lesson, rate: float) -> None:
-        self._network, self._lesson, self._rate, self._steps = network, lesson, rate, 0
+    `best` holds each model's average at its `least` held-out loss.
+    """
+
+    def __init__(self, network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator) -> None:
+        self._network, self._lesson, self._generator, self._steps = network, lesson, generator, 0
         self._weights = start.repeat(len(lesson.allowed), 1, 1)
-        network.layers(self._weights).first.mul_(lesson.allowed.flatten(0, 1)[:, None])
-        self.average, self._mean, self._square = (self._weights * factor for factor in (1, 0, 0))
-        self._judged = lesson.table.tensor(lesson.held_out)
-        self.keep(list(range(len(self._weights))))
-
-    def keep(self, models: list[int]) -> None:
-        kept, lesson = self._lesson.table.tensor(np.array(models)), self._lesson
-        self._lesson = lesson._replace(anchors=lesson.anchors[kept], allowed=lesson.allowed[kept])
-        state = self._weights, self.average, self._mean, self._square
-        self._weights, self.average, self._mean, self._square = (each[kept] for each in state)
-        self._layers = self._network.layers(self._weights)
+        self._layers = network.layers(self._weights)
+        self._layers.first.mul_(lesson.allowed.flatten(0, 1)[:, None])
         self._leaves = Layers(*(layer.detach().requires_grad_() for layer in self._layers))
+        self.best, self.average, self._mean, self._square = (self._weights * factor for factor in (1, 1, 0, 0))
+        self._judged = lesson.batch(lesson.table.tensor(lesson.held_out))
+        self.least = self.held_out_loss()
 
-    def step(self, rows: Tensor) -> None:
+    def round(self, rate: float) -> None:
+        n_rows = self._lesson.training.shape[1]
+        size = min(_BATCH * (1 + (n_rows > _MANY_ROWS)), n_rows)
+        picks = self._lesson.training[:, self._generator.integers(n_rows, size=_ROUND * size)]
+        for rows in self._lesson.table.tensor(picks).split(size, 1):
+            self.step(rows, rate)
+        loss = self.held_out_loss()
+        self.best = torch.where((loss < self.least)[:, None, None], self.average, self.best)
+        self.least = torch.minimum(loss, self.least)
+
+    def step(self, rows: Tensor, rate: float) -> None:
         with torch.enable_grad():
             loss = self._network.surprise(self._leaves, *self._lesson.batch(rows)).sum()
             slopes = torch.autograd.grad(loss, self._leaves, materialize_grads=True)
@@ -104,15 +105,13 @@ class _Adam:
         self._steps += 1
         self._mean.lerp_(slope, 1 - _MOMENTUM)
         self._square.lerp_(slope.square_(), max(1 - _MEMORY, 1 / self._steps))
-        self._weights.addcdiv_(self._mean, self._square.sqrt().add_(1e-6), value=-self._rate)
-        self._shrink(self._rate * math.sqrt(rows.shape[1] / self._lesson.training.shape[1]))
+        self._weights.addcdiv_(self._mean, self._square.sqrt().add_(1e-6), value=-rate)
+        self._shrink(rate * math.sqrt(rows.shape[1] / self._lesson.training.shape[1]))
         self.average.lerp_(self._weights, 1 - _AVERAGING)
 
-    def held_out_loss(self) -> list[float]:
-        surprise = self._network.surprise(
-            self._network.layers(self.average), *self._lesson.batch(self._judged)
-        )
-        return surprise.view(len(self.average), -1).mean(1).nan_to_num(torch.inf).tolist()
+    def held_out_loss(self) -> Tensor:
+        surprise = self._network.surprise(self._network.layers(self.average), *self._judged)
+        return surprise.view(len(self.average), -1).mean(1).nan_to_num(torch.inf)
 
     def _shrink(self, chance: float) -> None:
         """`chance` is how far a step moves a useless weight, through the noise that the training rows hold."""

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from causalinfo.core.query import Columns
-from causalinfo.estimators.neural.descent import Lesson, Pace, train
+from causalinfo.estimators.neural.descent import Lesson, explore, settle
 from causalinfo.estimators.neural.families import Mixture, family_of
 from causalinfo.estimators.neural.features import Features
 from causalinfo.estimators.neural.frame import EXACT, Frame, trust
@@ -25,7 +25,6 @@ from causalinfo.estimators.neural.sparse import FIRST_INPUT, PADDING, Network
 
 FULL: Columns = ()
 """A model goes by the columns that it lacks."""
-_TRUNK, _BRANCH = Pace(0.02, 3), Pace(0.01, 2)
 _STRICTNESS = 1.5
 _ROWS_TO_JUDGE, _ROWS_TO_READ = 2048, 16_384
 _QUANTILES = ndtri((np.arange(16) + 0.5) / 16)
@@ -68,7 +67,7 @@ class Models:
         self._network = Perceptron(len(self._features), units, self._family)
         generator = frame.generator("trunk")
         start = table.tensor(self._network.start(frame.n_folds, generator))
-        self._trunk = train(self._network, start, self._lesson(task, response, [FULL]), _TRUNK, generator)
+        self._trunk = explore(self._network, start, self._lesson(task, response, [FULL]), generator)
 
     @single_threaded()
     def fit(self, sources: Sequence[Columns]) -> None:
@@ -81,7 +80,7 @@ class Models:
         size = max(cells_at_once(frame.table.device) // cells, 1)
         for batch in (wanted[first : first + size] for first in range(0, len(wanted), size)):
             lesson = self._lesson(task, response, batch)
-            weights = train(self._network, self._trunk, lesson, _BRANCH, frame.generator("branch"))
+            weights = settle(self._network, self._trunk, lesson, frame.generator("branch"))
             self._weights |= zip(batch, weights.split(1), strict=True)
 
     def exact(self, model: Columns) -> bool:

@@ -84,4 +84,4 @@ class Perceptron(NamedTuple):
 def _gated(sums: Tensor) -> list[Tensor]:
     """Half of the sums are gates, which pass on themselves and their products with the other half."""
     passed, gates = sums.tensor_split(2, 1)
-    return [passed * (2 * gates.sigmoid() - 1), silu(gates)]
+    return [passed * gates.tanh(), silu(gates)]
