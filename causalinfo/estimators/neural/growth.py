@@ -22,9 +22,7 @@ _MOVING = 0.02  # nats a row, gained between two checkpoints
 _UNSCREENED = 32
 _SHORTLIST = 24
 _PRODUCT_ROUNDS = 2
-_BEYOND_DOUBT = (
-    13  # chance passes its own mark in one problem of four, and this much more in one of a thousand
-)
+_FALSE_ALARMS = 0.001  # a longer order is taken on a hint alone, with no held-out loss to confirm it
 
 
 class Candidate(NamedTuple):
@@ -79,8 +77,8 @@ class Growth(NamedTuple):
         if not (starts.shape[1] and self.allowed.shape[-1]):
             return [[] for _ in self.allowed]
         # A spread that no product explains may come from a richer interaction.
-        bends, strongest = self._leftovers(network, spreads=eager or not network.left.numel())
-        hinted = strongest > self.chance + _BEYOND_DOUBT
+        bends, strongest = self._leftovers(network)
+        hinted = strongest > self.chance
         problems = (hinted | (eager and network.left.numel() > 0)).nonzero()[:, 0]
         if not len(problems):
             return [[] for _ in hinted]
@@ -91,7 +89,7 @@ class Growth(NamedTuple):
 
     def overlooked(self, network: Network) -> list[list[bool]]:
         """Whether each allowed column plainly shapes the mean or the size of what the network leaves."""
-        return (self._leftovers(network, spreads=True)[0].mean(1) > self.chance + _BEYOND_DOUBT).tolist()
+        return (self._leftovers(network)[0].mean(1) > self.chance - 2 * math.log(_FALSE_ALARMS)).tolist()
 
     def uneven(self) -> list[bool]:
         """Whether the size of each response, which is a residual, seems to depend on some input."""
@@ -122,12 +120,11 @@ class Growth(NamedTuple):
         strongest = torch.maximum(bends.mean(1).amax(-1), self.screen.own_bend(output, score).mean(-1))
         return bends, strongest
 
-    def _leftovers(self, network: Network, *, spreads: bool) -> tuple[Tensor, Tensor]:
-        """`_curves` of a fitted network, if asked with what each column does to the score's size."""
+    def _leftovers(self, network: Network) -> tuple[Tensor, Tensor]:
+        """`_curves` of a fitted network, with what each column does to the score's size."""
         output = network.output(network.inputs(self.task.table))
         bends, strongest = self._curves(output)
-        if spreads:
-            bends = torch.maximum(bends, self.screen.spreads(self.allowed, self.task.score(output)))
+        bends = torch.maximum(bends, self.screen.spreads(self.allowed, self.task.score(output)))
         return bends, torch.maximum(strongest, bends.mean(1).amax(-1))
 
     def _shortlist(self, network: Network, output: Tensor) -> tuple[Tensor, Tensor]:

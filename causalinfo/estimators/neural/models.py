@@ -37,13 +37,13 @@ class Grown(Model):
     """The default: a sparse network for each target, which chooses its inputs and penalty on held-out time.
 
     `units` is the most sigmoid units that a target gets. They are tried where the linear and product terms
-    leave a curve unexplained; if `eager`, also wherever products help.
+    seem to leave a curve, and if `eager` also wherever products help. Held-out time decides whether they stay.
     """
 
     name = "grown"
     units: int = _at_least(8, below=65)
     folds: int = _at_least(5, 2, below=21)
-    eager: bool = False
+    eager: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
