@@ -163,6 +163,8 @@ def _require_suitable(
         raise ValueError(
             f"The {model.name} model sees the past only. Use the default model for directed information."
         )
+    if not isinstance(model, Grown) and max(map(len, series.labels)) > 2:
+        raise DataError(f"The {model.name} model takes no channel of several symbols. Use the default model.")
     if reason := objection(series, nodes.channels, likelihood):
         raise DataError(reason)
 
