@@ -17,9 +17,8 @@ _BATCH, _MANY_ROWS = 128, 6000  # beyond which a batch is twice as large
 _ROUND, _MOST_ROUNDS = 25, 120  # steps between two looks at the held-out loss
 _PATIENCE, _WORTHWHILE = 3, 0.002  # rounds; nats a row
 _RATE, _SETTLING = 0.02, 0.4  # the rounds after the trunk, as a share of its own
-_LATE = 1
 _MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.92
-_SPARSITY, _DECAY = 1.5, 2.0  # in units of what chance does to a weight
+_SPARSITY, _DECAY = 1.5, 1.0  # in units of what chance does to a weight
 _ESTABLISHED = 0.5  # the size of an input's weights at which their penalty has halved
 
 
@@ -67,7 +66,7 @@ def settle(network: Perceptron, trunk: Trunk, lesson: Lesson, generator: np.rand
     """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many."""
     adam, rounds = _Adam(network, trunk.weights, lesson, generator), max(round(trunk.rounds * _SETTLING), 2)
     for left in range(rounds, 0, -1):
-        adam.round(_RATE * _LATE * left / (rounds + 1))
+        adam.round(_RATE * left / (rounds + 1))
     return adam.best
 
 
@@ -77,13 +76,17 @@ class _Adam:
     `best` holds each model's average at its `least` held-out loss.
     """
 
-    def __init__(self, network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator) -> None:
+    def __init__(
+        self, network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator
+    ) -> None:
         self._network, self._lesson, self._generator, self._steps = network, lesson, generator, 0
         self._weights = start.repeat(len(lesson.allowed), 1, 1)
         self._layers = network.layers(self._weights)
         self._layers.first.mul_(lesson.allowed.flatten(0, 1)[:, None])
         self._leaves = Layers(*(layer.detach().requires_grad_() for layer in self._layers))
-        self.best, self.average, self._mean, self._square = (self._weights * factor for factor in (1, 1, 0, 0))
+        self.best, self.average, self._mean, self._square = (
+            self._weights * factor for factor in (1, 1, 0, 0)
+        )
         self._judged = lesson.batch(lesson.table.tensor(lesson.held_out))
         self.least = self.held_out_loss()
 

@@ -17,7 +17,6 @@ from causalinfo.estimators.neural.responses import (
     MIN_ROWS,
     lag_ceiling,
     likelihood_for,
-    mismatch,
     objection,
     ordinary_rows,
 )
@@ -70,7 +69,7 @@ class Neural(Estimator):
 
     def unsuitable(self, design: Design, queries: Sequence[Query]) -> str | None:
         targets = sorted({channel for query in queries for channel, _ in query.target})
-        if reason := mismatch(design.series, targets, self.likelihood):
+        if reason := objection(design.series, targets, self.likelihood):
             return reason
         widest = max((len(query.scope) for query in queries), default=0)
         needed = max(MIN_ROWS, 2 * widest + 20) + int(design.n_means)

@@ -60,8 +60,11 @@ class Grower:
         held_out = self._fold[rows] == np.arange(self._folds)[:, None]
         return Block(self.table.read(rows), self.table.tensor(held_out))
 
-    def problem(self, target: int, columns: Sequence[Column]) -> Problem:
+    def problem(self, target: int, symbol: int | None, columns: Sequence[Column]) -> Problem:
+        """Of a target of several symbols, each `symbol` against the others is a problem of its own."""
         name, inputs = self.table.likelihoods[target], self.table.inputs(target, columns)
+        if symbol is not None:
+            return Problem((self._responses[target] == symbol).double(), OF_THE_MEAN["bernoulli"], inputs)
         return Problem(self._responses[target], OF_THE_MEAN[name], inputs, name == "heteroscedastic")
 
     def terms(self, problems: Sequence[Problem]) -> list[list[Candidate]]:

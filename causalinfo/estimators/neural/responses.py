@@ -48,14 +48,6 @@ def likelihood_for(series: TimeSeries, channel: int, wanted: LikelihoodName) -> 
 
 
 def objection(series: TimeSeries, targets: Iterable[int], wanted: LikelihoodName) -> str | None:
-    """Why a network cannot take this series, or cannot predict these channels with this likelihood."""
-    for name, labels in zip(series.names, series.labels, strict=True):
-        if len(labels) > 2:
-            return f"Channel {name!r} holds {len(labels)} symbols, and a network takes two. Use estimator='discrete'."
-    return mismatch(series, targets, wanted)
-
-
-def mismatch(series: TimeSeries, targets: Iterable[int], wanted: LikelihoodName) -> str | None:
     """Why these channels cannot be predicted with this likelihood."""
     for channel in targets:
         name, n_symbols = series.names[channel], len(series.labels[channel])
