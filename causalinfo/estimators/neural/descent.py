@@ -4,6 +4,7 @@ All models see the same batches, so that what differs between them is their inpu
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _BATCH, _MANY_ROWS = 128, 6000  # beyond which a batch is twice as large
 _ROUND, _MOST_ROUNDS = 25, 120  # steps between two looks at the held-out loss
 _PATIENCE, _WORTHWHILE = 3, 0.002  # rounds; nats a row
 _RATE, _SETTLING = 0.02, 0.4  # the rounds after the trunk, as a share of its own
+_SETBACK = 0.05  # nats a row
 _MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.92
 _SPARSITY, _DECAY = 1.5, 1.0  # in units of what chance does to a weight
 _ESTABLISHED = 0.5  # the size of an input's weights at which their penalty has halved
@@ -32,9 +34,14 @@ class Lesson(NamedTuple):
     """(model, fold, anchor, row)."""
     allowed: Tensor
     """(model, fold, input): whether the network may use it."""
+    handicaps: list[float]
+    """How much worse each model's linear part is than the full model's, which its anchors do not show."""
     training: np.ndarray
     """(fold, row): row numbers."""
     held_out: np.ndarray
+
+    def only(self, model: int) -> "Lesson":
+        return self._replace(anchors=self.anchors[model, None], allowed=self.allowed[model, None])
 
     def batch(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Features and anchors of each fold's `rows`, with one leading axis for all networks."""
@@ -45,26 +52,37 @@ class Lesson(NamedTuple):
 
 class Trunk(NamedTuple):
     weights: Tensor
+    loss: float
     rounds: int
     """How many it took."""
 
 
-def explore(network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator) -> Trunk:
-    """Trains one model in long steps, until the last quarter of its rounds has gained too little."""
+def explore(
+    network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator, goal: float = -math.inf
+) -> Trunk:
+    """Trains one model in long steps, until it reaches the `goal` or its last rounds have gained too little."""
     adam = _Adam(network, start, lesson, generator)
     least = [float(adam.least)]
-    while len(least) <= _MOST_ROUNDS:
+    while len(least) <= _MOST_ROUNDS and least[-1] > goal:
         adam.round(_RATE)
         least.append(float(adam.least))
         span = max(len(least) // 4, _PATIENCE)
         if len(least) > span and not least[-1 - span] - least[-1] > _WORTHWHILE:
             break
-    return Trunk(adam.best, len(least) - 1)
+    return Trunk(adam.best, least[-1], len(least) - 1)
 
 
-def settle(network: Perceptron, trunk: Trunk, lesson: Lesson, generator: np.random.Generator) -> Tensor:
-    """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many."""
-    adam, rounds = _Adam(network, trunk.weights, lesson, generator), max(round(trunk.rounds * _SETTLING), 2)
+def settle(network: Perceptron, trunk: Trunk, lesson: Lesson, generator: Callable[[], np.random.Generator]) -> Tensor:
+    """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many.
+
+    A model that has lost much of what the trunk knew with its source first explores by itself, to catch up.
+    """
+    starts = trunk.weights.repeat(len(lesson.allowed), 1, 1)
+    for i, loss in enumerate(_Adam(network, starts, lesson, generator()).least.tolist()):
+        if loss > trunk.loss + _SETBACK:
+            goal = trunk.loss - lesson.handicaps[i]
+            starts[i] = explore(network, trunk.weights, lesson.only(i), generator(), goal).weights[0]
+    adam, rounds = _Adam(network, starts, lesson, generator()), max(round(trunk.rounds * _SETTLING), 2)
     for left in range(rounds, 0, -1):
         adam.round(_RATE * left / (rounds + 1))
     return adam.best
@@ -80,7 +98,7 @@ class _Adam:
         self, network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator
     ) -> None:
         self._network, self._lesson, self._generator, self._steps = network, lesson, generator, 0
-        self._weights = start.repeat(len(lesson.allowed), 1, 1)
+        self._weights = start.clone()
         self._layers = network.layers(self._weights)
         self._layers.first.mul_(lesson.allowed.flatten(0, 1)[:, None])
         self._leaves = Layers(*(layer.detach().requires_grad_() for layer in self._layers))

@@ -45,7 +45,7 @@ class Neural(Estimator):
     Parameters
     ----------
     likelihood
-        "auto" goes by each target's kind: a mixture of three Student's t distributions, a Bernoulli, a Poisson or
+        "auto" goes by each target's kind: a mixture of three Student's t or Poisson distributions, a Bernoulli or
         a multi-class one. "gaussian" is one bell of constant width, and "heteroscedastic" one whose width is
         learned; both may have heavy tails. The others are "bernoulli" and "poisson".
     units, folds
@@ -210,12 +210,12 @@ class PreparedNeural(Prepared):
         full, sources, settings = Prediction.of(queries[0]), [q.source for q in queries], self.estimator
         if full not in self._models:
             channel, series = full.target[0], self.design.series
-            mixture = settings.likelihood == "auto" and series.kinds[channel] == "continuous"
-            likelihood = "mixture" if mixture else likelihood_for(series, channel, settings.likelihood)
+            likelihood = likelihood_for(series, channel, settings.likelihood)
             # In order of name, so that the order of the channels changes no draw.
             inputs = tuple(sorted(full.inputs, key=lambda column: (series.names[column[0]], column[1])))
             table = Table(self.design, inputs, {channel: likelihood}, self._placed)
-            self._models[full] = Models(Frame(table, self._channels, settings.folds), settings.units)
+            frame = Frame(table, self._channels, settings.folds, free=settings.likelihood == "auto")
+            self._models[full] = Models(frame, settings.units)
         models = self._models[full]
         models.fit(sources)
         least, *losses = models.surprises([FULL, *sources]).mean(axis=1).tolist()

@@ -49,8 +49,7 @@ class Mixture(Family):
 
     def __init__(self, components: int, *, learns_scale: bool = True) -> None:
         self.n_shapes, self._learns_scale = 2 * components, learns_scale
-        centres = [0.3 * (k - (components - 1) / 2) for k in range(components)]
-        self.start = (*[0.0] * components, *centres, *[-0.03 * components] * components)
+        self.start = (*[0.0] * components, *_apart(components, 0.3), *[-0.03 * components] * components)
 
     def anchor(self, linear: Tensor, response: Tensor) -> Tensor:
         return response - linear
@@ -75,18 +74,19 @@ class Mixture(Family):
 
 
 class Counts(Family):
-    """A Bernoulli or a Poisson distribution."""
+    """A mixture of Bernoulli or Poisson distributions. Without its source, a Poisson count spreads more widely."""
 
-    start = (0.0,)
-
-    def __init__(self, name: str) -> None:
-        self.linear = OF_THE_MEAN[name]
+    def __init__(self, name: str, components: int) -> None:
+        self.linear, self.start = OF_THE_MEAN[name], (*[0.0] * components, *_apart(components, 0.1))
 
     def surprise(self, outputs: Tensor, shapes: Tensor, anchor: Tensor) -> Tensor:
-        return self.linear.surprise(outputs[:, 0] + anchor[:, 0], anchor[:, 1], shapes)
+        (logits, offsets), (linear, response) = outputs.chunk(2, -2), anchor.chunk(2, -2)
+        return -(logits.log_softmax(-2) - self.linear.surprise(linear + offsets, response, shapes)).logsumexp(-2)
 
     def traits(self, outputs: Tensor, shapes: Tensor, linear: Tensor) -> Tensor:
-        return -self.linear.score(outputs + linear, torch.zeros_like(outputs))
+        logits, offsets = outputs.chunk(2, -2)
+        means = -self.linear.score(linear + offsets, torch.zeros_like(offsets))
+        return (logits.softmax(-2) * means).sum(-2, keepdim=True)
 
 
 class Classes(Family):
@@ -108,9 +108,15 @@ class Classes(Family):
         return (outputs + logsigmoid(linear)).softmax(-2)
 
 
-def family_of(likelihood: str, n_symbols: int) -> Family:
+def family_of(likelihood: str, n_symbols: int, *, mixed: bool) -> Family:
+    components = _COMPONENTS if mixed and likelihood != "bernoulli" else 1
     if likelihood == "categorical":
-        return Classes(max(n_symbols, 2))
+        return Classes(n_symbols)
     if likelihood in ("bernoulli", "poisson"):
-        return Counts(likelihood)
-    return Mixture(_COMPONENTS if likelihood == "mixture" else 1, learns_scale=likelihood != "gaussian")
+        return Counts(likelihood, components)
+    return Mixture(components, learns_scale=likelihood != "gaussian")
+
+
+def _apart(components: int, step: float) -> list[float]:
+    """Starting centres around 0. Components that began alike would stay alike."""
+    return [step * (k - (components - 1) / 2) for k in range(components)]

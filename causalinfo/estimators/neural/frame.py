@@ -83,16 +83,20 @@ class Channel:
 
 
 class Frame:
-    """A table with one target, its folds, and the `rows` that are fitted."""
+    """A table with one target, its folds, and the `rows` that are fitted.
 
-    def __init__(self, table: Table, channels: Sequence[Channel], folds: int) -> None:
+    If `free`, no likelihood was asked for by name, so the target may be warped and its distribution a mixture.
+    """
+
+    def __init__(self, table: Table, channels: Sequence[Channel], folds: int, *, free: bool) -> None:
         ((self.target, likelihood),) = table.likelihoods.items()
         self.table, self.continuous, self._channels = table, likelihood not in DISCRETE, channels
+        self.free = free
         n_rows, generator = table.design.n_rows, self.generator("folds")
         self.n_folds = min(folds, 3) if n_rows > _MANY_ROWS else folds
         self.fold = deal(n_rows, self.n_folds, min(_BLOCKS_PER_FOLD, max(n_rows // 100, 1)), generator)
         self.rows = sample(n_rows, min(_MOST_ROWS, _MOST_CELLS // table.width), generator)
-        self.scales = self._likeliest_scales(may_warp_target=likelihood == "mixture")
+        self.scales = self._likeliest_scales()
 
     def generator(self, purpose: str) -> np.random.Generator:
         return self.table.run.generator("neural", purpose, self.table.design.series.names[self.target])
@@ -121,14 +125,14 @@ class Frame:
             size = max(_MOST_CELLS // 8 // self.table.width, 1)
             yield from ((slice(fold, fold + 1), places[i : i + size]) for i in range(0, len(places), size))
 
-    def _likeliest_scales(self, *, may_warp_target: bool) -> dict[int, Scale]:
+    def _likeliest_scales(self) -> dict[int, Scale]:
         """Normal scores for the target's channel, for the others, for both or for none: by a linear model's fit."""
         kinds = self.table.design.series.kinds
         others = {c for c, _ in self.table.columns if kinds[c] == "continuous" and c != self.target}
         if not self.continuous:
             return {c: self._channels[c].scales[1] for c in others}
         rows, found = self.rows[:: -(-len(self.rows) // _ROWS_TO_CHOOSE)], []
-        for own, other in product(range(1 + may_warp_target), range(1 + bool(others))):
+        for own, other in product(range(1 + self.free), range(1 + bool(others))):
             self.scales = {c: self._channels[c].scales[other] for c in others}
             self.scales[self.target] = self._channels[self.target].scales[own]
             residuals = trust(self.values(rows), self.response(rows))[1]

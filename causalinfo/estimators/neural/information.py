@@ -5,6 +5,7 @@ train on, side by side. So most of the luck of fitting is common to both, and ca
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Models:
     def __init__(self, frame: Frame, units: int) -> None:
         self.frame, table = frame, frame.table
         self._family = family_of(
-            table.likelihoods[frame.target], len(table.design.series.labels[frame.target])
+            table.likelihoods[frame.target], len(table.design.series.labels[frame.target]), mixed=frame.free
         )
         self._weights: dict[Columns, Tensor] = {}
         task, response = self._task()
@@ -80,7 +81,7 @@ class Models:
         size = max(cells_at_once(frame.table.device) // cells, 1)
         for batch in (wanted[first : first + size] for first in range(0, len(wanted), size)):
             lesson = self._lesson(task, response, batch)
-            weights = settle(self._network, self._trunk, lesson, frame.generator("branch"))
+            weights = settle(self._network, self._trunk, lesson, partial(frame.generator, "branch"))
             self._weights |= zip(batch, weights.split(1), strict=True)
 
     def exact(self, model: Columns) -> bool:
@@ -220,6 +221,7 @@ class Models:
             self._features(task.table).T.contiguous(),
             torch.stack([self._anchor(model, task.table, response) for model in models]),
             torch.stack([self._features.allowed(frame.table.positions(model)) for model in models]),
+            [np.log(self._linear[model].deviation / self._linear[FULL].deviation) for model in models],
             _equally_many(~held_out, len(frame.rows)),
             _equally_many(held_out, _ROWS_TO_JUDGE),
         )
