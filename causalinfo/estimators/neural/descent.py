@@ -19,7 +19,7 @@ _ROUND, _MOST_ROUNDS = 25, 120  # steps between two looks at the held-out loss
 _PATIENCE, _WORTHWHILE = 3, 0.002  # rounds; nats a row
 _RATE, _SETTLING = 0.02, 0.4  # the rounds after the trunk, as a share of its own
 _SETBACK = 0.05  # nats a row
-_MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.92
+_MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.95
 _SPARSITY, _DECAY = 1.5, 1.0  # in units of what chance does to a weight
 _ESTABLISHED = 0.5  # the size of an input's weights at which their penalty has halved
 
@@ -58,7 +58,11 @@ class Trunk(NamedTuple):
 
 
 def explore(
-    network: Perceptron, start: Tensor, lesson: Lesson, generator: np.random.Generator, goal: float = -math.inf
+    network: Perceptron,
+    start: Tensor,
+    lesson: Lesson,
+    generator: np.random.Generator,
+    goal: float = -math.inf,
 ) -> Trunk:
     """Trains one model in long steps, until it reaches the `goal` or its last rounds have gained too little."""
     adam = _Adam(network, start, lesson, generator)
@@ -72,7 +76,9 @@ def explore(
     return Trunk(adam.best, least[-1], len(least) - 1)
 
 
-def settle(network: Perceptron, trunk: Trunk, lesson: Lesson, generator: Callable[[], np.random.Generator]) -> Tensor:
+def settle(
+    network: Perceptron, trunk: Trunk, lesson: Lesson, generator: Callable[[], np.random.Generator]
+) -> Tensor:
     """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many.
 
     A model that has lost much of what the trunk knew with its source first explores by itself, to catch up.

@@ -81,7 +81,9 @@ class Counts(Family):
 
     def surprise(self, outputs: Tensor, shapes: Tensor, anchor: Tensor) -> Tensor:
         (logits, offsets), (linear, response) = outputs.chunk(2, -2), anchor.chunk(2, -2)
-        return -(logits.log_softmax(-2) - self.linear.surprise(linear + offsets, response, shapes)).logsumexp(-2)
+        return -(logits.log_softmax(-2) - self.linear.surprise(linear + offsets, response, shapes)).logsumexp(
+            -2
+        )
 
     def traits(self, outputs: Tensor, shapes: Tensor, linear: Tensor) -> Tensor:
         logits, offsets = outputs.chunk(2, -2)
