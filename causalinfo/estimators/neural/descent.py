@@ -81,11 +81,11 @@ def settle(
 ) -> Tensor:
     """Trains a copy of the trunk for each model, in ever shorter steps. All get equally many.
 
-    A model that has lost much of what the trunk knew with its source first explores by itself, to catch up.
+    A model whose network or linear part has lost much with its source faces another task, so it explores first.
     """
     starts = trunk.weights.repeat(len(lesson.allowed), 1, 1)
     for i, loss in enumerate(_Adam(network, starts, lesson, generator()).least.tolist()):
-        if loss > trunk.loss + _SETBACK:
+        if max(loss - trunk.loss, lesson.handicaps[i]) > _SETBACK:
             goal = trunk.loss - lesson.handicaps[i]
             starts[i] = explore(network, trunk.weights, lesson.only(i), generator(), goal).weights[0]
     adam, rounds = _Adam(network, starts, lesson, generator()), max(round(trunk.rounds * _SETTLING), 2)
