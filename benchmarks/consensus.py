@@ -63,9 +63,9 @@ def sample(kind, rng):
 
 def kinds(options):
     frames = []
-    for kind in STRENGTHS:
+    for number, kind in enumerate(STRENGTHS):
         for seed in options.seeds:
-            values, truths = sample(kind, np.random.default_rng(seed))
+            values, truths = sample(kind, np.random.default_rng([number, seed]))
             found = ci.compare(values, estimators=options.estimators, lags=1, coupling=False)
             frame = found.to_frame().assign(true_kind=kind)
             frame["truth"] = [truths.get(link, 0.0) for link in zip(frame.source, frame.target, strict=True)]

@@ -145,9 +145,9 @@ class Prepared(ABC):
             values = [self.estimator.prepare(rest, self.run).estimate([query])[0].value for rest in rests]
         reach = stdtrit(_STRETCHES - 1, (1 + level) / 2)
         margin = reach * np.sqrt((_STRETCHES - 1) * np.var(values))
-        # A fit can miss a link that is this weak altogether, and can fall below zero, where no truth lies.
+        # Learning a link costs a fit about this much of it, and can take the value below zero, where no truth lies.
         unseen = 2 * reach**2 / self.design.n_rows
-        return float(value - margin), float(max(value, 0) + max(margin, unseen))
+        return float(value - margin), float(max(value, 0) + margin + unseen)
 
     def intervals(self, queries: Sequence[Query], level: float) -> list[tuple[float, float]]:
         """For the links of a network, where an estimator may share the work."""
