@@ -4,9 +4,13 @@ import sys
 import numpy as np
 import pytest
 from scipy.special import softmax
-from scipy.stats import entropy, t
+from scipy.stats import entropy, lognorm, poisson, t
 
 import causalinfo as ci
+from causalinfo.core.design import Design
+from causalinfo.core.query import Query
+from causalinfo.core.signals import Signals
+from causalinfo.execution.run import Run
 from causalinfo.simulate.signals import autoregress, delay
 
 NEURAL = {"estimator": "neural", "test": None}
@@ -42,7 +46,7 @@ def test_links_that_a_linear_model_misses(name):
     assert forward.pvalue < 1e-6 < 0.01 < backward.pvalue
 
 
-def test_a_fast_wave_needs_the_sigmoid_units():
+def test_a_fast_wave_needs_the_hidden_units():
     x, e = np.random.default_rng(0).standard_normal((2, 1500))
     data = {"x": x, "y": autoregress(np.sin(4 * delay(x)) + e, 0.5)}
     with_units, without = (
@@ -185,6 +189,56 @@ def test_the_learned_test_finds_a_product_of_three_signs():
         for pair, test in (("xy", "learned"), ("xy", "features"), ("yx", "learned"))
     )
     assert learned < 1e-10 < 0.01 < min(fixed, backward)
+
+
+def test_the_learned_test_is_not_misled_by_a_curved_common_cause():
+    for seed in range(4):
+        *drivers, d, e = np.random.default_rng(seed).standard_normal((5, 1000))
+        cause = np.prod(drivers, axis=0)
+        data = dict(zip("uvw", drivers, strict=True), x=cause + d / 2, y=delay(cause) + e / 2)
+        result = ci.transfer_entropy(data, "x", "y", given="rest", lags=1, estimator="neural", test="learned")
+        assert result.pvalue > 0.01
+
+
+def test_a_warp_of_either_channel_leaves_the_value():
+    x, y = ci.simulate.PAIR.sample(2000, rng=0).T
+    plain = ci.transfer_entropy({"x": x, "y": y}, "x", "y", lags=1, estimator="gaussian", test=None)
+    warped = ci.transfer_entropy({"x": x**3, "y": np.exp(y)}, "x", "y", lags=1, **NEURAL)
+    assert warped.value == pytest.approx(plain.value, abs=0.02)
+
+
+def test_a_warped_channel_s_entropy_holds_its_jacobian():
+    logarithm = np.random.default_rng(0).standard_normal(4000)
+    result = ci.entropy_rate({"x": 5 * np.exp(logarithm)}, "x", lags=1, estimator="neural")
+    assert result.value == pytest.approx(-lognorm(1, scale=5).logpdf(5 * np.exp(logarithm)).mean(), abs=0.02)
+
+
+def test_a_density_does_not_collapse_on_rounded_values():
+    steps = np.random.default_rng(0).standard_normal(3000).round()
+    series = ci.TimeSeries({"x": steps / 4}, kinds="continuous")
+    exact = entropy(np.unique(steps, return_counts=True)[1]) + np.log(1 / 4)
+    assert ci.entropy_rate(series, "x", lags=1, estimator="neural").value == pytest.approx(exact, abs=0.04)
+
+
+def test_counts_spread_more_widely_without_their_source():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(3000)
+    chances = poisson(np.exp(1 + x / 2)[:, None]).pmf(np.arange(60))
+    result = ci.transfer_entropy(
+        {"x": x, "y": rng.poisson(np.exp(1 + delay(x) / 2))}, "x", "y", lags=1, **NEURAL
+    )
+    assert result.value == pytest.approx(entropy(chances.mean(0)) - entropy(chances, axis=1).mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("warp", [np.positive, np.exp])
+def test_a_forecast_is_the_expected_value_in_the_datas_units(warp):
+    x, e = np.random.default_rng(0).standard_normal((2, 3000))
+    series = ci.TimeSeries({"x": 10 * x, "y": 3 + 2 * warp(0.5 * delay(x) + 0.5 * e)})
+    prepared = ci.Neural().prepare(Design(Signals(series), 1), Run())
+    forecast, drive = prepared.forecast(Query.of([(0, 1)], [(1, 0)], [(1, 1)])), 0.5 * x[:-1]
+    for shift in (0, 4):
+        exact = 3 + 2 * warp(drive + shift / 20 + (warp is np.exp) / 8)
+        assert np.median(np.abs(forecast(np.full((2999, 1), shift)) - exact)) < 0.06
 
 
 def test_settings_load_no_torch():

@@ -23,13 +23,15 @@ from causalinfo.estimators.neural.responses import (
 from causalinfo.execution.run import Answer, Item, Run
 from causalinfo.inference.flexible_test import FlexibleTest, scores_for
 from causalinfo.inference.panels import has_short_units
+from causalinfo.numerics.smooth.regression import loo_residuals
 
 if TYPE_CHECKING:
     from causalinfo.estimators.neural.frame import Channel
     from causalinfo.estimators.neural.information import Models
 
 _LEARNED_SHARE = 0.1  # of the level
-_LEARNED_ROWS = 8000
+_FEWEST_ROWS, _MOST_ROWS = 2000, 8000  # for the learned test
+_PLAIN = 50  # nats over the rows, which are evidence enough
 _NODES_FOR_OWN_ORDER = 4
 _CLEARLY_WORSE, _BEYOND_OVERFITTING = -0.01, -30  # nats a row, and over all rows
 _IMPRECISE = (
@@ -252,13 +254,16 @@ class PreparedNeural(Prepared):
         if has_short_units(self.design):  # their levels would bias it
             return 1.0
         reach = self._test.reaches.of(query)._replace(source=0, side=0)
-        design = self._test.reaches.rows(reach).subset(slice(_LEARNED_ROWS))
+        enough = _PLAIN / max(self._information[query][0], _PLAIN / _MOST_ROWS)
+        design = self._test.reaches.rows(reach).subset(slice(max(round(enough), _FEWEST_ROWS)))
         rows = np.searchsorted(self.design.rows, design.rows)
         change, without, confirmed = self._models[Prediction.of(query)].contrast(query.source, rows)
-        features = [each / each.std() for each in change if each.std() > 1e-6]
-        if not (confirmed and features):
+        change = change[change.std(axis=1) > 1e-6]
+        if not (confirmed and len(change)):
             return 1.0
+        # Both sides lose what the conditions predict, so a false link needs both regressions to err alike.
+        features = loo_residuals(change.T / change.std(axis=1), design.numbers(query.given)).T
         scores = scores_for(design, query, reach, without if query.given and without.std() > 1e-6 else None)
-        two_sided = np.exp(scores.log_pvalues(features).min())
+        two_sided = np.exp(scores.log_pvalues(list(features)).min())
         # Each fold's feature was learned from the other folds' targets, which at worst doubles the variance.
         return min(1.0, len(change) * float(ndtr(ndtri(two_sided / 2) / np.sqrt(2))))
