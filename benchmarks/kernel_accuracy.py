@@ -5,7 +5,9 @@ import argparse
 import numpy as np
 
 import causalinfo as ci
+from benchmarks.exact_systems import exact_systems
 from benchmarks.harness import table
+from benchmarks.knn_accuracy import results
 from causalinfo.simulate import SYSTEMS
 
 # Half the log ratio of the residual variances without and with x.
@@ -18,12 +20,12 @@ EXACT = {
 }
 
 
-def accuracy(rows, runs=20):
+def squared_loss(rows, runs=20):
     def error(system, kernel):
         options = {
             "given": list(system.given),
             "lags": system.lags,
-            "estimator": ci.Kernel(kernel),
+            "estimator": ci.Kernel(kernel, loss="squared"),
             "test": None,
         }
         values = [ci.transfer_entropy(system.sample(rows, rng=s), 0, 1, **options).value for s in range(runs)]
@@ -36,10 +38,23 @@ def accuracy(rows, runs=20):
     )
 
 
+def default_row(system, rows, runs=40):
+    found = results(system, "kernel", rows, runs)
+    low, high = np.transpose([each.confidence_interval() for each in found])
+    return {
+        "System": system.name,
+        "Lags": system.lags,
+        "Truth": float(system.truth),
+        "RMSE": float(np.sqrt(np.mean([(each.value - system.truth) ** 2 for each in found]))),
+        "Covers": f"{np.mean((low <= system.truth) & (system.truth <= high)):.0%}",
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=2000)
-    print(accuracy(parser.parse_args().rows))
+    rows = parser.parse_args().rows
+    print(table(default_row(system, rows) for system in exact_systems()), squared_loss(rows), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ _MOST_ROUNDS = 3
 _STRONG = 0.05  # nats
 _FARTHEST = 4.0  # deviations
 _TINY = 1e-30
+_NEWS_A_CHANNEL = 5
 _ALIKE = 0.7  # a correlation
 _SETTLED = 0.03  # nats gained in a round
 _WIDEST = 4.0  # how far a row's log spread may lie from the median
@@ -40,7 +41,10 @@ class Inputs(NamedTuple):
         news = np.arcsinh(2 * news_of(self.values, self.channels))
         news /= news.std(axis=1, keepdims=True) + _TINY
         differs = np.abs(np.mean(news * self.scores, axis=1)) < _ALIKE
-        return np.concatenate([self.scores, news[differs]], dtype=np.float32)
+        more_recent = np.tril(self.channels[:, None] == self.channels, -1).sum(axis=1)
+        return np.concatenate(
+            [self.scores, news[differs & (more_recent < _NEWS_A_CHANNEL)]], dtype=np.float32
+        )
 
 
 class Fit(NamedTuple):

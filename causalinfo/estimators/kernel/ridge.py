@@ -12,8 +12,9 @@ from scipy.linalg import lapack
 
 N_FOLDS = 5
 STRETCH_ROWS = 100
-PENALTIES = 10.0 ** np.arange(-1, -10, -1)  # relative to a group's total sum of squares
+PENALTIES = 10.0 ** np.arange(-1.5, -10, -1.25)  # relative to a group's total sum of squares
 _SURELY_TRIED = 0.005  # smaller penalties are tried only while the error falls
+_LEFT_OUT = 1e20  # a penalty that single precision can hold
 
 
 class Folds(NamedTuple):
@@ -60,7 +61,7 @@ class FoldedRidge:
         self._folds, self._weights, self._dtype = folds, weights, groups[0].dtype
         known = sum(map(len, earlier))
         self._edges = known + np.cumsum([0, *map(len, groups)])
-        self._grams = np.empty((len(folds), self._edges[-1], self._edges[-1]))
+        self._grams = np.empty((len(folds), self._edges[-1], self._edges[-1]), self._dtype)
         for gram, fold in zip(self._grams, folds, strict=True):
             terms = np.concatenate([group[:, fold] for group in self._groups])
             if weights is not None:
@@ -70,7 +71,7 @@ class FoldedRidge:
         if base:
             self._grams[:, :known, :known] = base._grams
         self._rest = self._grams.sum(axis=0) - self._grams
-        self._squares = np.einsum("kii->i", self._grams)
+        self._squares = np.einsum("kii->i", self._grams).astype(float)
 
     def extended(self, groups: Sequence[np.ndarray]) -> "FoldedRidge":
         """With more groups, of which the first is free again. It is solved from a solution of this one."""
@@ -106,9 +107,7 @@ class FoldedRidge:
     def held_out(self, solution: Solution) -> np.ndarray:
         """(row,): each row's prediction by the fit that did not see its fold."""
         predicted = np.zeros(self._folds[-1].stop)
-        parts = np.split(
-            solution.coefficients.astype(self._dtype), np.cumsum([*map(len, self._groups)])[:-1], axis=1
-        )
+        parts = np.split(solution.coefficients, np.cumsum([*map(len, self._groups)])[:-1], axis=1)
         for group, coefficients in zip(self._groups, parts, strict=True):
             for each, fold in zip(coefficients, self._folds, strict=True) if coefficients.any() else ():
                 predicted[fold] += each @ group[:, fold]
@@ -121,10 +120,11 @@ class FoldedRidge:
         kept = np.isfinite(penalties)
         size = np.flatnonzero(kept)[-1] + 1
         normals = self._rest[:, :size, :size].copy()
-        normals.reshape(len(normals), -1)[:, :: size + 1] += np.minimum(penalties[:size], 1e100)
-        coefficients, others = np.zeros_like(sums), sums.sum(axis=0) - sums
+        normals.reshape(len(normals), -1)[:, :: size + 1] += np.minimum(penalties[:size], _LEFT_OUT)
+        coefficients, others = np.zeros(sums.shape, self._dtype), sums.sum(axis=0) - sums
+        solve = lapack.sposv if self._dtype == np.float32 else lapack.dposv
         for fold, normal in enumerate(normals):
-            _, solved, failed = lapack.dposv(normal.T, others[fold, :size], overwrite_a=True, lower=True)
+            _, solved, failed = solve(normal.T, others[fold, :size], overwrite_a=True, lower=True)
             coefficients[fold, :size] = 0 if failed else solved * kept[:size]
         fitted = (self._grams @ coefficients[:, :, None])[:, :, 0]
         return Solution(coefficients, totals + np.sum(coefficients * (fitted - 2 * sums), axis=1), penalties)

@@ -33,7 +33,8 @@ from causalinfo.execution.run import Run
 _MOST_NEIGHBOURS = 16
 _WIDER = 2.5
 _WIDEST_GIVEN = 4  # columns; a wider block is summarised
-_FEW_DIMENSIONS, _ROWS_A_PART = 6, 3000
+_FEW_DIMENSIONS = 6
+_ROWS_A_PART, _ROWS_A_SUMMARISED_PART = 10_000, 3000
 _ROWS_A_WINDOW, _LONGEST_WINDOW = 60, 100
 _GIVEN_WEIGHT = 0.4
 _WEAK, _STRONG = 0.04, 0.15  # nats; between them the estimate passes from the direct form to the other
@@ -47,6 +48,7 @@ class _Space(NamedTuple):
     given: np.ndarray
     rule: Rule
     run: Run
+    rows_a_part: int = _ROWS_A_PART
 
     def information(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return self._in_parts(source, normal_scores(target), self.given)
@@ -65,7 +67,7 @@ class _Space(NamedTuple):
         A long recording is then dealt into parts, and neighbours are sought within each.
         """
         n_rows = x.shape[1]
-        n_parts = -(-n_rows // _ROWS_A_PART) if len(x) + len(y) + len(z) > _FEW_DIMENSIONS else 1
+        n_parts = -(-n_rows // self.rows_a_part) if len(x) + len(y) + len(z) > _FEW_DIMENSIONS else 1
         n_parts = max(min(n_parts, n_rows // (16 * self.rule.k + 8 * self.rule.window)), 1)
         local, dealt = np.empty(n_rows), self.run.generator("parts").permutation(n_rows)
         for rows in map(np.sort, np.array_split(dealt, n_parts)):
@@ -129,7 +131,8 @@ class OnInnovations(Nearest):
         if not len(source):  # the conditions determine it
             return np.zeros(self.design.n_rows)
         given = shrunk(np.concatenate([summary, main_components(z)]), _GIVEN_WEIGHT)
-        space, source = _Space(given, self._value_rule(2), self.run), rounded_out(source)
+        space = _Space(given, self._value_rule(2), self.run, _ROWS_A_SUMMARISED_PART)
+        source = rounded_out(source)
 
         def indirect() -> np.ndarray:
             full = densities.verdict(density, query.source)
