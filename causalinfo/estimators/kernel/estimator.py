@@ -31,7 +31,7 @@ from causalinfo.numerics.smooth.spans import by_column, linear_span, remove
 Loss = Callable[[np.ndarray, np.ndarray], Any]
 Predict = Callable[[np.ndarray], np.ndarray]
 
-WIDTHS = (0.35, 0.8, 2.0)
+WIDTHS = (2.0, 0.8, 0.35, 0.12, 0.04)
 DEGREES = (2, 3)
 LOSS_POWERS = {"squared": 2, "absolute": 1}
 _SPARE_ROWS = 20

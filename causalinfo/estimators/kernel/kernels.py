@@ -114,15 +114,18 @@ class Space(NamedTuple):
     def best_kernel(
         self, points: np.ndarray, linear: np.ndarray, response: np.ndarray, n_new: int = 0
     ) -> Similarity:
-        """The one with the least held-out error."""
-
-        def error(kernel: Similarity) -> float:
+        """The one with the least held-out error. They get finer, and the search ends where that stops helping."""
+        if len(self.kernels) == 1:
+            return self.kernels[0]
+        errors: list[float] = []
+        for kernel in self.kernels:
             ridge = FoldedRidge(
                 [linear, self.terms(points, kernel, n_new)(points)], even_slices(len(response))
             )
-            return float(ridge.solve(response).errors.sum())
-
-        return min(self.kernels, key=error) if len(self.kernels) > 1 else self.kernels[0]
+            errors.append(ridge.solve(response).errors.sum())
+            if len(errors) > 2 and errors[-1] >= errors[-2]:
+                break
+        return self.kernels[int(np.argmin(errors))]
 
     def terms(self, points: np.ndarray, kernel: Similarity, n_new: int = 0) -> KernelTerms:
         return KernelTerms(points, kernel, self.n_centres, n_new)
