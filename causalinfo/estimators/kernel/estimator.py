@@ -51,7 +51,7 @@ class Kernel(Estimator):
         The Gaussian kernel's width, in units of the predictors' total spread, or the polynomial's degree.
         By default they are chosen on held-out data, as the penalty always is.
     n_centres
-        How many rows span the kernel's space (Nyström's method). By default it grows with the rows, to 300.
+        How many rows span the kernel's space (Nyström's method). By default it grows with the rows, to 150.
     regressor
         A scikit-learn regressor to use in place of the kernel. It is cloned and seeded.
     loss
