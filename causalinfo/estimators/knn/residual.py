@@ -117,7 +117,7 @@ class OnInnovations(Nearest):
             gain = wider.entropy(reduced) + before - wider.entropy(full) - after
             return gain + space.information(source, full)
 
-        return _blended(space, source, reduced, indirect, _STRONG)
+        return _blended(space, source, reduced, indirect)
 
     def _beside_many(self, query: Query, z: np.ndarray, rng: Generator) -> np.ndarray:
         """Neighbours cannot condition on many columns, so the kernel's density does, and a summary stands for them."""
@@ -138,9 +138,8 @@ class OnInnovations(Nearest):
             full = densities.verdict(density, query.source)
             return reduced.surprise - full.surprise + space.information(source, full.errors[None])
 
-        return _blended(
-            space, source, reduced.errors[None], indirect, _STRONG / 2
-        )  # this indirect form is steadier
+        # A curved gain may be the reduced model's misfit. A straight one is not, so it is trusted sooner.
+        return _blended(space, source, reduced.errors[None], indirect, trust=2)
 
     @cached_property
     def _densities(self) -> Densities:
@@ -193,7 +192,11 @@ class OnInnovations(Nearest):
 
 
 def _blended(
-    space: _Space, source: np.ndarray, target: np.ndarray, indirect: Callable[[], np.ndarray], strong: float
+    space: _Space,
+    source: np.ndarray,
+    target: np.ndarray,
+    indirect: Callable[[], np.ndarray],
+    trust: float = 0,
 ) -> np.ndarray:
     """Neighbour counts between the innovations, which give way to the indirect form as the link gets stronger.
 
@@ -202,10 +205,11 @@ def _blended(
     """
     direct = space.information(source, target)
     # Neighbours lose much of a link among many columns, so a straight line may also show its strength.
-    if max(direct.mean(), linear_information(source, target)) < _WEAK:
+    straight = linear_information(source, target)
+    if max(direct.mean(), straight) < _WEAK:
         return direct
     other = indirect()
-    strength = np.clip((max(direct.mean(), other.mean()) - _WEAK) / (strong - _WEAK), 0, 1)
+    strength = np.clip((max(direct.mean(), other.mean(), trust * straight) - _WEAK) / (_STRONG - _WEAK), 0, 1)
     return (1 - strength) * direct + strength * other
 
 
