@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
@@ -165,6 +166,10 @@ class Prepared(ABC):
         """H(target | given) in nats, in the data's own units."""
         raise ValueError(f"The {self.estimator.name} estimator gives no entropies.")
 
-    def held_out_loss(self, target: Columns, given: Columns) -> float:
-        """Its mean negative log-likelihood of a new row, by which a comparison ranks the estimators."""
-        return self.entropy(target, given)
+    def held_out_losses(self, queries: Sequence[Query], values: Sequence[float]) -> list[float]:
+        """The negative log-likelihood of a new row under each query's two models, by which estimators are ranked.
+
+        The two are added, since a value errs by no more than they do together.
+        """
+        full = cache(self.entropy)
+        return [2 * full(q.target, q.predictors) + value for q, value in zip(queries, values, strict=True)]

@@ -38,12 +38,12 @@ def effects_of(estimator: Estimator, design: Design, run: Run, query: Query) -> 
             raise DataError(f"Channel {name!r} holds symbols, which have no order, so there is no slope.")
     require_memory(8 * design.n_rows * len(query.source), "The effect at each lag", "Use fewer lags.")
     sources = [_Source.of(design, column) for column in query.source]
-    groups = row_groups(design, _REFITS)
+    groups, (_, unit) = row_groups(design, _REFITS), _coding(design, query.target[0][0])
 
     def fitted(left_out: int) -> list[np.ndarray]:
         kept = groups != left_out
         forecast = estimator.prepare(design.subset(kept), run).forecast(query)
-        return [each.effect(forecast, kept, place, len(sources)) for place, each in enumerate(sources)]
+        return [unit * each.effect(forecast, kept, place, len(sources)) for place, each in enumerate(sources)]
 
     fits = [fitted(left_out) for left_out in run.each(range(-1, groups.max() + 1), "effects")]
     found = (_with_interval(whole, np.array(rests)) for whole, *rests in zip(*fits, strict=True))
@@ -53,17 +53,26 @@ def effects_of(estimator: Estimator, design: Design, run: Run, query: Query) -> 
     }
 
 
+def _coding(design: Design, channel: int) -> tuple[float, float]:
+    """The value that the code 0 stands for, and what 1 adds. Of two texts, the later in the alphabet counts as 1."""
+    labels = np.array(design.series.labels[channel] or (0, 1))
+    first, second = labels.astype(float) if labels.dtype.kind in "biuf" else np.argsort(labels.astype(str))
+    return float(first), float(second - first)
+
+
 class _Source(NamedTuple):
     values: np.ndarray  # (row,), in the data's units
     edges: np.ndarray
+    step: float  # the size of one unit of a forecast's shift
 
     @classmethod
     def of(cls, design: Design, column: Column) -> "_Source":
-        values = design.raw([column])[:, 0]
+        origin, step = _coding(design, column[0])
+        values = origin + step * design.raw([column])[:, 0]
         if design.series.kinds[column[0]] == "continuous":
             values = design.columns([column])[:, 0] * design.scale[column[0]] + values.mean()
         edges = np.unique(np.quantile(values, _EDGES, method="nearest"))
-        return cls(values, edges if len(edges) > 1 else np.unique(values))
+        return cls(values, edges if len(edges) > 1 else np.unique(values), step)
 
     def effect(self, forecast: Forecast, kept: np.ndarray, place: int, width: int) -> np.ndarray:
         """The mean slope, and then the curve at each edge."""
@@ -72,7 +81,7 @@ class _Source(NamedTuple):
 
         def at(ends: np.ndarray) -> np.ndarray:
             shift = np.zeros((len(values), width), order="F")
-            shift[:, place] = ends[bins] - values
+            shift[:, place] = (ends[bins] - values) / self.step
             return forecast(shift)
 
         rises, counts = at(edges[1:]) - at(edges[:-1]), np.bincount(bins, minlength=len(edges) - 1)

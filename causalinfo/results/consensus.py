@@ -18,14 +18,18 @@ def consensus_of(networks: Mapping[str, Network]) -> Network:
     """Their tests are merged into one. Each value is that of the estimator which predicts its target best."""
     members, first = list(networks.values()), next(iter(networks.values()))
     parts = Parts(*(np.fmin.reduce(_stacked(members, name)) for name in Parts._fields))
-    pvalue = _merged([_vote(each, parts) for each in members])
+    votes = [_vote(each, parts) for each in members]
+    pvalue = _merged(votes)
     if first.correction == "max":
-        adjusted = np.fmax(_merged([each.adjusted_pvalue.values for each in members]), pvalue)
+        raised = (
+            np.where(vote > each.pvalue.values, _adjusted(vote, first), each.adjusted_pvalue)
+            for each, vote in zip(members, votes, strict=True)
+        )
+        adjusted = np.fmax(_merged(list(raised)), pvalue)
     else:
         adjusted = _adjusted(pvalue, first)
     significant = adjusted <= first.alpha
-    on_a_line = ((_stacked(members, "linear") == 1) & np.isinf(_stacked(members, "value"))).any(axis=0)
-    kind = np.where(on_a_line & significant, "linear", _kinds(parts, significant, first))
+    kind = _kinds(members, parts, significant)
     best = _best(members, may_bend=~np.isnan(parts.linear_pvalue) & (kind != "linear"))
 
     def chosen(name: str) -> np.ndarray:
@@ -39,8 +43,11 @@ def consensus_of(networks: Mapping[str, Network]) -> Network:
         "kind": kind,
         "estimator": np.where(np.isnan(value), "", np.array(list(networks))[best]),
     }
-    if not np.isnan(sign := np.fmax.reduce(_stacked(members, "sign"))).all():
-        diagnostics["sign"] = sign
+    signs = np.where([each.significant for each in members], _stacked(members, "sign"), np.nan)
+    if not np.isnan(signs).all():
+        diagnostics["sign"] = np.fmax.reduce(signs)
+    if delays := [each.delay.values for each in members if each.delay is not None]:
+        arrays["delay"] = np.fmax.reduce(delays)
     couplings = {name: each.coupling for name, each in networks.items() if each.coupling}
     return replace(
         first,
@@ -56,8 +63,8 @@ def consensus_of(networks: Mapping[str, Network]) -> Network:
 
 def _stacked(members: Sequence[Network], name: str) -> np.ndarray:
     """(estimator, source, target): a value or a diagnostic, with NaN where an estimator has none."""
-    arrays = ({"value": each.value, **each.diagnostics}.get(name, each.value * np.nan) for each in members)
-    return np.array(list(arrays), dtype=float)
+    arrays = ({"value": each.value, "pvalue": each.pvalue, **each.diagnostics} for each in members)
+    return np.array([each.get(name, each["value"] * np.nan) for each in arrays], dtype=float)
 
 
 def _vote(network: Network, parts: Parts) -> np.ndarray:
@@ -92,19 +99,19 @@ def _adjusted(pvalues: np.ndarray, like: Network) -> np.ndarray:
     return np.fmax(upper, upper.T)
 
 
-def _kinds(parts: Parts, significant: np.ndarray, like: Network) -> np.ndarray:
+def _kinds(members: Sequence[Network], parts: Parts, significant: np.ndarray) -> np.ndarray:
     """Empty where a link was not found, or where no flexible test ran."""
+    is_linear, alpha = _stacked(members, "linear") == 1, members[0].alpha
     linear, curved, variance = (np.where(significant, each, np.nan) for each in parts)
-    beyond_a_line = _adjusted(2 * np.minimum(curved, variance), like) <= like.alpha
-    return np.select(
-        [
-            np.isnan(linear),
-            (linear <= like.alpha) & ~beyond_a_line,
-            (variance < curved) & (variance <= like.alpha),
-        ],
-        ["", "linear", "variance"],
-        "curved",
-    )
+    has_line = (linear <= alpha) | (is_linear & (_stacked(members, "pvalue") <= alpha)).any(axis=0)
+    has_more = _adjusted(2 * np.minimum(curved, variance), members[0]) <= alpha
+    is_exact = (is_linear & np.isinf(_stacked(members, "value"))).any(axis=0)
+    cases = {
+        "": np.isnan(linear),
+        "linear": is_exact | (has_line & ~has_more),
+        "variance": (variance < curved) & (variance <= alpha),
+    }
+    return np.select(list(cases.values()), list(cases), "curved")
 
 
 def _best(members: Sequence[Network], may_bend: np.ndarray) -> np.ndarray:
@@ -114,5 +121,5 @@ def _best(members: Sequence[Network], may_bend: np.ndarray) -> np.ndarray:
     """
     is_linear = _stacked(members, "linear") == 1
     loss = _stacked(members, "held_out_loss") - is_linear / np.sqrt(members[0].n_rows)
-    pvalues = np.array([each.pvalue for each in members])  # these decide where a result holds no losses
+    pvalues = _stacked(members, "pvalue")  # these decide where a result holds no losses
     return np.lexsort([pvalues, loss, is_linear & may_bend, np.isnan(_stacked(members, "value"))], axis=0)[0]

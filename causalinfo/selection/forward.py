@@ -25,17 +25,15 @@ def singly(columns: Columns) -> list[Columns]:
     return [(column,) for column in columns]
 
 
-def log_pvalues(
-    design: Design, sources: Sequence[Columns], target: Columns, given: Columns, *, screening: bool = True
-) -> np.ndarray:
+def log_pvalues(design: Design, sources: Sequence[Columns], target: Columns, given: Columns) -> np.ndarray:
     """The test on no more rows than selection uses."""
     design = thinned(design, MAX_ROWS)
-    return _scan(_scores(design, target, given, screening=screening), design, sources)
+    return _scan(_scores(design, target, given), design, sources)
 
 
-def _scores(design: Design, target: Columns, given: Columns, *, screening: bool = True) -> FeatureScores:
+def _scores(design: Design, target: Columns, given: Columns) -> FeatureScores:
     return FeatureScores(
-        design.numbers(target), design.numbers(given), n_means=design.n_means, screening=screening
+        design.numbers(target), design.numbers(given), n_means=design.n_means, screening=True
     )
 
 

@@ -1,7 +1,6 @@
 """What a comparison needs to know of each answer, to weigh one estimator against the others."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 
@@ -22,12 +21,12 @@ def appraisals(
     prepared: Prepared, queries: Sequence[Query], answers: Sequence[Answer]
 ) -> Iterator[dict[str, float]]:
     """Further diagnostics for each query."""
-    estimator, loss_of = prepared.estimator, cache(prepared.held_out_loss)
-    intervals = prepared.intervals(queries, _CONFIDENCE)
-    for query, (estimate, outcome), (low, high) in zip(queries, answers, intervals, strict=True):
-        # A value errs by no more than its two models do together, so their losses are added.
-        full = loss_of(query.target, query.predictors)
-        loss = 2 * full + estimate.value if np.isfinite(estimate.value) else -np.inf
+    estimator, intervals = prepared.estimator, prepared.intervals(queries, _CONFIDENCE)
+    values = np.array([each.estimate.value for each in answers])
+    losses = np.where(np.isinf(values), -np.inf, prepared.held_out_losses(queries, values.tolist()))
+    for query, (estimate, outcome), (low, high), loss in zip(
+        queries, answers, intervals, losses, strict=True
+    ):
         found = {
             "low": min(low, estimate.value),
             "high": high,

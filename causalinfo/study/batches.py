@@ -9,11 +9,13 @@ import numpy as np
 from causalinfo.core.design import Design
 from causalinfo.core.nulls import Null
 from causalinfo.core.protocol import Estimator, Prepared
-from causalinfo.core.query import Columns, Query
+from causalinfo.core.query import Query
 from causalinfo.execution.run import Run
 from causalinfo.execution.workers import Workers
 from causalinfo.inference.answers import Answer, TestLike, answer
 from causalinfo.study.appraisal import appraisals
+
+_FEW_TARGETS = 4
 
 
 class Sheet(NamedTuple):
@@ -92,9 +94,11 @@ def examine(
 
 
 def _by_target(queries: Sequence[Query]) -> list[list[int]]:
-    groups: dict[Columns, list[int]] = {}
+    """A few targets would not keep the workers busy, so their links are split further by full model."""
+    is_few = len({query.target for query in queries}) <= _FEW_TARGETS
+    groups: dict[object, list[int]] = {}
     for position, query in enumerate(queries):
-        groups.setdefault(query.target, []).append(position)
+        groups.setdefault((query.target, is_few and query.scope), []).append(position)
     return list(groups.values())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from causalinfo.core.measures import Measure, Side, checked_side
 from causalinfo.core.query import Columns, Query, lagged, present
 from causalinfo.execution.workers import Workers
-from causalinfo.selection.forward import QUICK_ROWS, log_pvalues, thinned
+from causalinfo.selection.forward import log_pvalues
 from causalinfo.study.nodes import Nodes
 from causalinfo.study.parents import always_given, search_neighbours
 from causalinfo.study.plans import Link, Plan, node_pairs
@@ -16,6 +16,7 @@ from causalinfo.study.study import Study
 
 MAX_SOURCE_COLUMNS = 4  # a wider source is cut to its chosen lags, where its link is beyond doubt
 BEYOND_DOUBT = 0.001  # for all links together: the most that this cut adds to the false positives
+_MARGIN = 2  # on the log p-value, since the search's test does not allow for a memory in the residual
 ROOM_FOR_SOURCE_PARENTS = 10
 
 
@@ -70,9 +71,6 @@ class _Planner:
         if len(tested) <= MAX_SOURCE_COLUMNS or chosen == tested or all(lag == 0 for _, lag in chosen):
             return tested
         n_links = len(self.nodes.blocks) * (len(self.nodes.blocks) - 1)
-        design, now = self.study.design, present(self.nodes.blocks[target])
-        # Most links that are beyond doubt show it on a part of a long recording.
-        tries = list(dict.fromkeys([thinned(design, QUICK_ROWS), design]))
-        bar = np.log(BEYOND_DOUBT / n_links / len(tries))
-        is_clear = any(log_pvalues(each, [tested], now, given, screening=False)[0] < bar for each in tries)
+        (evidence,) = log_pvalues(self.study.design, [tested], present(self.nodes.blocks[target]), given)
+        is_clear = evidence < _MARGIN * np.log(BEYOND_DOUBT / n_links)
         return chosen if is_clear else tested

@@ -101,6 +101,25 @@ def test_an_exact_link_is_printed_as_infinite():
     assert exact.consensus.kind.loc["x", "y"] == "linear"
 
 
+def test_a_link_that_only_the_linear_test_finds_is_linear():
+    x, noise, *_ = np.random.default_rng(37).normal(size=(4, 300))
+    found = ci.compare({"x": x, "y": 0.16 * np.roll(x, 1) + noise}, estimators=PAIR, lags=1, correction=None)
+    assert found["gaussian"].edges == [("x", "y")]
+    assert found.consensus.kind.loc["x", "y"] == "linear"
+
+
+def test_the_order_of_the_channels_does_not_change_a_loss():
+    x, z, noise = np.random.default_rng(11).normal(size=(3, 300))
+    data = {"x": x, "z": z, "y": np.roll(0.5 * x + 0.45 * x * z + 0.3 * z**2, 1) + noise}
+    first, second = (
+        ci.compare(data, channels=order, estimators=["kernel"], lags=1, test=None, coupling=False)["kernel"]
+        .diagnostics["held_out_loss"]
+        .loc["x", "y"]
+        for order in (["x", "z", "y"], ["z", "x", "y"])
+    )
+    assert abs(first - second) < 0.01
+
+
 def test_a_saved_comparison_has_the_same_consensus(comparison, tmp_path):
     comparison.save(tmp_path / "all.nc")
     comparison.consensus.save(tmp_path / "one.nc")

@@ -51,6 +51,20 @@ def test_a_spike_changes_the_rate_by_its_known_factor():
     assert effect.low < 0.4 * (np.exp(-1) - 1) < effect.high < -0.2
 
 
+@pytest.mark.parametrize(
+    ("levels", "slope"), [((-1, 1), 0.5), ((10, 20), 0.1), (("off", "on"), 1), (("z", "a"), -1)]
+)
+@pytest.mark.parametrize("first", [0, 1])
+def test_two_levels_count_by_their_values_and_not_by_which_comes_first(levels, slope, first):
+    rng = np.random.default_rng(0)
+    high = np.append(first, rng.integers(2, size=999))
+    data = {"x": np.array(levels)[high], "y": np.roll(high, 1) + 0.3 * rng.standard_normal(1000)}
+    assert ci.granger(data, "x", "y", lags=1).effect.item() == pytest.approx(slope, rel=0.06)
+    assert np.sign(
+        ci.mutual_information(data | {"y": np.roll(data["y"], -1)}, "y", "x", estimator="gaussian").effect
+    ) == np.sign(slope)
+
+
 def test_blocks_keep_their_axes():
     values = np.random.default_rng(0).standard_normal((1000, 4))
     values[1:, 3] += 2 * values[:-1, 0]

@@ -232,7 +232,10 @@ class PreparedDiscrete(Prepared):
         bias = (len(after) - len(before)) / 2 if self.estimator.correction else 0
         return (sum_of_n_log_n(before) - sum_of_n_log_n(after) + bias) / self.design.n_rows
 
-    def held_out_loss(self, target: Columns, given: Columns) -> float:
+    def held_out_losses(self, queries: Sequence[Query], values: Sequence[float]) -> list[float]:
+        return [self._loss(q.target, q.given) + self._loss(q.target, q.predictors) for q in queries]
+
+    def _loss(self, target: Columns, given: Columns) -> float:
         """Each row is predicted by the counts of the others, with half a count added to each symbol."""
         strata, symbols = _strata(self._alphabet, Query.of((), target, given)), self._alphabet.states(target)
         before, after = (each.tally().counts for each in (strata, strata.join(symbols)))

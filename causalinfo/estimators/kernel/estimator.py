@@ -191,6 +191,12 @@ class PreparedKernel(Prepared):
             total += (self._risks.get(model) or self._grown[model]).entropy
         return total
 
+    def held_out_losses(self, queries: Sequence[Query], values: Sequence[float]) -> list[float]:
+        """Each link has a full model of its own, even where the predictors are the same."""
+        return [
+            sum(self._risks[each].entropy for pair in self._model_pairs(q) for each in pair) for q in queries
+        ]
+
     def forecast(self, query: Query) -> Forecast:
         design, model = self.design, Model(query.target[0], query.predictors)
         widths = [design.signals.width(channel) for channel, _ in model.predictors]

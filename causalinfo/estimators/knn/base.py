@@ -108,9 +108,9 @@ class Nearest(Prepared):
         """From the local values, as the parts of `interval` would double a network's cost."""
         return [Prepared.interval(self, query, level) for query in queries]
 
-    def held_out_loss(self, target: Columns, given: Columns) -> float:
+    def held_out_losses(self, queries: Sequence[Query], values: Sequence[float]) -> list[float]:
         """Neighbour counts predict nothing, and their entropies can lie below any model's loss."""
-        return np.inf
+        return [np.inf] * len(queries)
 
     def _read_source(self, design: Design, columns: Columns) -> np.ndarray:
         return self.source_block(
