@@ -38,29 +38,23 @@ class Density:
     variance: float = 1.0
     scale: Network | None = None
     """Gives the logarithm of the deviation, relative to the root of `variance`."""
-    tails: Student | None = None
-    """Scores the standardised residuals in place of a Gaussian, which a few of them could swamp."""
 
     @property
     def exact(self) -> bool:
         """Whether nothing but rounding error is left to predict."""
         return self.variance < 1e4 * TINY_VARIANCE
 
-    def surprise(self, block: Block, response: Tensor) -> Tensor:
-        """(row,): the held-out negative log-likelihood."""
-        output, variance = block.output(self.mean), self._variance(block)
-        if self.tails is None:
-            return self.likelihood.surprise(output, response, variance)
-        return self.tails.surprise((response - output).square() / variance) + variance.log() / 2
-
     def with_spread(self, block: Block, residual: Tensor, scale: Network | None) -> Self:
-        """With this `scale` network, and the variance and tails that suit the held-out `residual` under it."""
+        """With this `scale` network, and the variance that suits the held-out `residual` under it.
+
+        The loss is that of the likeliest Student's t, since a few residuals could swamp a Gaussian's.
+        """
         relative = residual.new_tensor(1.0) if scale is None else SCALE.variance(block.output(scale))
         squares = residual.square() / (self.variance * relative)
         factor = 1.0 if scale is None else float(squares.clamp(max=_LARGEST_SQUARE).mean())
         tails, variance = Student.of(squares / factor), self.variance * factor
         loss = float((tails.surprise(squares / factor) + (variance * relative).log() / 2).mean())
-        return replace(self, loss=loss, variance=variance, scale=scale, tails=tails)
+        return replace(self, loss=loss, variance=variance, scale=scale)
 
     def derivatives(self, block: Block, response: Tensor, columns: Tensor) -> Derivatives:
         networks = [self.mean] if self.scale is None else [self.mean, self.scale]

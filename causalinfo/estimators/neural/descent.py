@@ -53,6 +53,8 @@ class Lesson(NamedTuple):
 class Trunk(NamedTuple):
     weights: Tensor
     loss: float
+    gain: float
+    """Over the loss at the start."""
     rounds: int
     """How many it took."""
 
@@ -73,7 +75,7 @@ def explore(
         span = max(len(least) // 4, _PATIENCE)
         if len(least) > span and not least[-1 - span] - least[-1] > _WORTHWHILE:
             break
-    return Trunk(adam.best, least[-1], len(least) - 1)
+    return Trunk(adam.best, least[-1], least[0] - least[-1], len(least) - 1)
 
 
 def settle(

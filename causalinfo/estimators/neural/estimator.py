@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
@@ -124,7 +124,7 @@ class PreparedNeural(Prepared):
 
     def __init__(self, estimator: Neural, design: Design, run: Run) -> None:
         super().__init__(estimator, design, run)
-        self._models: dict[Prediction, Models] = {}
+        self._members: dict[Prediction, list[Models]] = {}
         self._entropies: dict[Prediction, float] = {}
         self._information: dict[Query, tuple[float, float, float]] = {}
         self._learned: dict[Query, float] = {}
@@ -140,8 +140,12 @@ class PreparedNeural(Prepared):
         return {"auto": self._outcomes, "features": self._test.outcomes, "learned": self._learned_outcomes}
 
     def local(self, query: Query) -> np.ndarray:
+        from causalinfo.estimators.neural.information import FULL, mean_surprises
+
         self._fit(query.chain())
-        pairs = (self._models[Prediction.of(part)].surprises([(), part.source]) for part in query.chain())
+        pairs = (
+            mean_surprises(self._members[Prediction.of(part)], [FULL, part.source]) for part in query.chain()
+        )
         return np.sum([reduced - full for full, reduced in pairs], axis=0)
 
     def entropy(self, target: Columns, given: Columns) -> float:
@@ -160,15 +164,14 @@ class PreparedNeural(Prepared):
                 f"Channel {design.series.names[many[0]]!r} holds several symbols, so it has no slope."
             )
         self._fit([query])
-        models = self._models[Prediction.of(query)]
-        unit = design.scale[target] if models.frame.continuous else 1
-        level = (design.raw(query.target) - unit * design.columns(query.target))[
-            :, 0
-        ] * models.frame.continuous
+        members = self._members[Prediction.of(query)]
+        continuous = members[0].frame.continuous
+        unit = design.scale[target] if continuous else 1
+        level = (design.raw(query.target) - unit * design.columns(query.target))[:, 0] * continuous
 
         def forecast(shift: np.ndarray) -> np.ndarray:
             moved = np.broadcast_to(shift / design.scale[sources], (design.n_rows, len(sources)))
-            return level + unit * models.expected(query.source, moved.T)
+            return level + unit * np.mean([each.expected(query.source, moved.T) for each in members], axis=0)
 
         return forecast
 
@@ -206,21 +209,22 @@ class PreparedNeural(Prepared):
     def _fit_group(self, queries: Sequence[Query]) -> dict[Prediction, float]:
         """Returns the entropies of the models."""
         from causalinfo.estimators.neural.frame import Frame
-        from causalinfo.estimators.neural.information import FULL, Models
+        from causalinfo.estimators.neural.information import FULL, mean_surprises, members_of
         from causalinfo.estimators.neural.table import Table
 
         full, sources, settings = Prediction.of(queries[0]), [q.source for q in queries], self.estimator
-        if full not in self._models:
+        if full not in self._members:
             channel, series = full.target[0], self.design.series
             likelihood = likelihood_for(series, channel, settings.likelihood)
             # In order of name, so that the order of the channels changes no draw.
             inputs = tuple(sorted(full.inputs, key=lambda column: (series.names[column[0]], column[1])))
             table = Table(self.design, inputs, {channel: likelihood}, self._placed)
-            frame = Frame(table, self._channels, settings.folds, free=settings.likelihood == "auto")
-            self._models[full] = Models(frame, settings.units)
-        models = self._models[full]
-        models.fit(sources)
-        least, *losses = models.surprises([FULL, *sources]).mean(axis=1).tolist()
+            frame = partial(Frame, table, self._channels, settings.folds, free=settings.likelihood == "auto")
+            self._members[full] = members_of(frame, settings.units)
+        members, models = self._members[full], self._members[full][0]
+        for member in members:
+            member.fit(sources)
+        least, *losses = mean_surprises(members, [FULL, *sources]).mean(axis=1).tolist()
         entropies = {full: least}
         for query, loss, iggc in zip(queries, losses, models.iggc(sources), strict=True):
             value = 0.0 if models.exact(query.source) else np.inf if models.exact(FULL) else loss - least
@@ -257,7 +261,7 @@ class PreparedNeural(Prepared):
         enough = _PLAIN / max(self._information[query][0], _PLAIN / _MOST_ROWS)
         design = self._test.reaches.rows(reach).subset(slice(max(round(enough), _FEWEST_ROWS)))
         rows = np.searchsorted(self.design.rows, design.rows)
-        change, without, confirmed = self._models[Prediction.of(query)].contrast(query.source, rows)
+        change, without, confirmed = self._members[Prediction.of(query)][0].contrast(query.source, rows)
         change = change[change.std(axis=1) > 1e-6]
         if not (confirmed and len(change)):
             return 1.0

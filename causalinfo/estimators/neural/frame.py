@@ -20,7 +20,7 @@ from causalinfo.numerics.warp import Warp
 EXACT = 1e-8
 """The size of residuals that are nothing but rounding error."""
 _MOST_ROWS, _MOST_CELLS = 2**17, 2**22
-_MANY_ROWS = 20_000  # beyond which three folds are enough
+MANY_ROWS = 20_000  # beyond which three folds are enough
 _BLOCKS_PER_FOLD = 16
 _ROWS_TO_CHOOSE = 4096
 
@@ -86,20 +86,24 @@ class Frame:
     """A table with one target, its folds, and the `rows` that are fitted.
 
     If `free`, no likelihood was asked for by name, so the target may be warped and its distribution a mixture.
+    `member` picks the split into folds and all other draws.
     """
 
-    def __init__(self, table: Table, channels: Sequence[Channel], folds: int, *, free: bool) -> None:
+    def __init__(
+        self, table: Table, channels: Sequence[Channel], folds: int, member: int, *, free: bool
+    ) -> None:
         ((self.target, likelihood),) = table.likelihoods.items()
         self.table, self.continuous, self._channels = table, likelihood not in DISCRETE, channels
-        self.free = free
+        self.free, self._member = free, member
         n_rows, generator = table.design.n_rows, self.generator("folds")
-        self.n_folds = min(folds, 3) if n_rows > _MANY_ROWS else folds
+        self.n_folds = min(folds, 3) if n_rows > MANY_ROWS else folds
         self.fold = deal(n_rows, self.n_folds, min(_BLOCKS_PER_FOLD, max(n_rows // 100, 1)), generator)
         self.rows = sample(n_rows, min(_MOST_ROWS, _MOST_CELLS // table.width), generator)
         self.scales = self._likeliest_scales()
 
     def generator(self, purpose: str) -> np.random.Generator:
-        return self.table.run.generator("neural", purpose, self.table.design.series.names[self.target])
+        name = self.table.design.series.names[self.target]
+        return self.table.run.generator("neural", purpose, name, self._member)
 
     def values(self, rows: np.ndarray, shift: np.ndarray | float = 0) -> Tensor:
         """(position, row), on the chosen scales. `shift` is added before those."""

@@ -4,20 +4,20 @@ The full model is fitted first. Each reduced model is a copy of it with the sour
 train on, side by side. So most of the luck of fitting is common to both, and cancels in their difference.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import ndtri
+from scipy.special import logsumexp, ndtri
 from torch import Tensor
 
 from causalinfo.core.query import Columns
 from causalinfo.estimators.neural.descent import Lesson, explore, settle
 from causalinfo.estimators.neural.families import Mixture, family_of
 from causalinfo.estimators.neural.features import Features
-from causalinfo.estimators.neural.frame import EXACT, Frame, trust
+from causalinfo.estimators.neural.frame import EXACT, MANY_ROWS, Frame, trust
 from causalinfo.estimators.neural.perceptron import Perceptron
 from causalinfo.estimators.neural.readouts import in_nats
 from causalinfo.estimators.neural.runtime import cells_at_once, single_threaded
@@ -27,6 +27,7 @@ from causalinfo.estimators.neural.sparse import FIRST_INPUT, PADDING, Network
 FULL: Columns = ()
 """A model goes by the columns that it lacks."""
 _STRICTNESS = 1.5
+_MEMBERS, _FEW_INPUTS, _MUCH_LEARNED = 3, 16, 0.1  # the last in nats a row
 _ROWS_TO_JUDGE, _ROWS_TO_READ = 2048, 16_384
 _QUANTILES = ndtri((np.arange(16) + 0.5) / 16)
 
@@ -83,6 +84,11 @@ class Models:
             lesson = self._lesson(task, response, batch)
             weights = settle(self._network, self._trunk, lesson, partial(frame.generator, "branch"))
             self._weights |= zip(batch, weights.split(1), strict=True)
+
+    @property
+    def gain(self) -> float:
+        """What the network has added to the linear part, in nats a row."""
+        return self._trunk.gain
 
     def exact(self, model: Columns) -> bool:
         """Whether nothing but rounding error is left to predict."""
@@ -225,6 +231,19 @@ class Models:
             _equally_many(~held_out, len(frame.rows)),
             _equally_many(held_out, _ROWS_TO_JUDGE),
         )
+
+
+def members_of(frame: Callable[[int], Frame], units: int) -> list[Models]:
+    """One fit; or several, where a network has learned enough for its luck to matter, and more fits are cheap."""
+    first = Models(frame(0), units)
+    cheap = first.frame.table.width - FIRST_INPUT <= _FEW_INPUTS and len(first.frame.fold) <= MANY_ROWS
+    count = _MEMBERS if cheap and first.gain > _MUCH_LEARNED else 1
+    return [first, *(Models(frame(member), units) for member in range(1, count))]
+
+
+def mean_surprises(members: Sequence[Models], models: Sequence[Columns]) -> np.ndarray:
+    """(model, row): the negative logarithm of the members' mean density."""
+    return np.log(len(members)) - logsumexp([-member.surprises(models) for member in members], axis=0)
 
 
 def _equally_many(members: np.ndarray, most: int) -> np.ndarray:
