@@ -17,6 +17,8 @@ from causalinfo.estimators.neural.table import Table
 _BATCH, _MANY_ROWS = 128, 6000  # beyond which a batch is twice as large
 _ROUND, _MOST_ROUNDS = 25, 120  # steps between two looks at the held-out loss
 _PATIENCE, _WORTHWHILE = 3, 0.002  # rounds; nats a row
+# A long recording yields small gains for a long time, and the full and the reduced model share most of them.
+_LONG, _WORTHWHILE_IF_LONG = 16_000, 0.005  # training rows; nats a row
 _RATE, _SETTLING = 0.02, 0.4  # the rounds after the trunk, as a share of its own
 _SETBACK = 0.05  # nats a row
 _MOMENTUM, _MEMORY, _AVERAGING = 0.9, 0.99, 0.95
@@ -69,11 +71,12 @@ def explore(
     """Trains one model in long steps, until it reaches the `goal` or its last rounds have gained too little."""
     adam = _Adam(network, start, lesson, generator)
     least = [float(adam.least)]
+    worthwhile = _WORTHWHILE if lesson.training.shape[1] <= _LONG else _WORTHWHILE_IF_LONG
     while len(least) <= _MOST_ROUNDS and least[-1] > goal:
         adam.round(_RATE)
         least.append(float(adam.least))
         span = max(len(least) // 4, _PATIENCE)
-        if len(least) > span and not least[-1 - span] - least[-1] > _WORTHWHILE:
+        if len(least) > span and not least[-1 - span] - least[-1] > worthwhile:
             break
     return Trunk(adam.best, least[-1], least[0] - least[-1], len(least) - 1)
 
