@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from causalinfo.estimators.neural.information import Models
 
 _LEARNED_SHARE = 0.1  # of the level
+_SETTLED = 1e-12  # a p-value that no second test could add to
 _FEWEST_ROWS, _MOST_ROWS = 2000, 8000  # for the learned test
 _PLAIN = 50  # nats over the rows, which are evidence enough
 _NODES_FOR_OWN_ORDER = 4
@@ -238,10 +239,13 @@ class PreparedNeural(Prepared):
 
     def _outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
         """Bonferroni's bound over the test of fixed features and that of the features a network has learned."""
-        return [
-            fixed._replace(pvalue=min(1.0, fixed.pvalue / (1 - _LEARNED_SHARE), own.pvalue / _LEARNED_SHARE))
-            for fixed, own in zip(self._test.outcomes(queries), self._learned_outcomes(queries), strict=True)
-        ]
+        fixed = dict(zip(queries, self._test.outcomes(queries), strict=True))
+        doubtful = [query for query in fixed if fixed[query].pvalue > _SETTLED]
+        own = {q: each.pvalue for q, each in zip(doubtful, self._learned_outcomes(doubtful), strict=True)}
+        bounds = (
+            min(fixed[q].pvalue / (1 - _LEARNED_SHARE), own.get(q, 1) / _LEARNED_SHARE) for q in queries
+        )
+        return [fixed[q]._replace(pvalue=min(bound, 1.0)) for q, bound in zip(queries, bounds, strict=True)]
 
     def _learned_outcomes(self, queries: Sequence[Query]) -> list[Outcome]:
         chains = [query.chain() for query in queries]
