@@ -85,7 +85,8 @@ def test_a_card_that_was_asked_for_and_fails_is_explained(fault, device, message
 def test_batches_shrink_to_the_free_memory(cards):
     cards.capacity = 6 * 10**6
     data = ci.simulate.random_var(12, 1, rng=0).sample(600, rng=0)
-    assert_same_as_on_the_cpu(partial(ci.iggc, data, lags=2), "cuda")
+    model = ci.models.Grown(eager=False)  # with sigmoid units, even one target would not fit
+    assert_same_as_on_the_cpu(partial(ci.iggc, data, lags=2, model=model), "cuda")
 
 
 @pytest.mark.parametrize("name", sorted(set(ci.models.MODELS) - {"grown"}))
